@@ -1,0 +1,109 @@
+// Package hist is the histogram of durations behind every latency series.
+//
+// Its buckets are cut at each of vLLM's bounds and at each power of 2^(1/8)
+// seconds. One increment therefore serves vLLM's buckets, Prometheus native
+// histograms and OpenTelemetry exponential ones, all without rounding.
+package hist
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	us  = time.Microsecond
+	ms  = time.Millisecond
+	sec = time.Second
+)
+
+// vLLM's bucket bounds.
+var (
+	SyncBounds      = []time.Duration{10 * us, 50 * us, 100 * us, 500 * us, ms, 5 * ms, 10 * ms, 50 * ms, 100 * ms, 500 * ms, sec}
+	AsyncBounds     = []time.Duration{100 * us, 500 * us, ms, 5 * ms, 10 * ms, 50 * ms, 100 * ms, 500 * ms, sec, 5 * sec, 10 * sec}
+	PromotionBounds = []time.Duration{5 * ms, 10 * ms, 25 * ms, 50 * ms, 100 * ms, 250 * ms, 500 * ms, sec, 2500 * ms, 5 * sec, 10 * sec, 30 * sec, 60 * sec}
+)
+
+const (
+	// Scale is the exponential resolution: 2^Scale buckets per doubling.
+	Scale = 3
+	// size holds the buckets from zero to the longest Duration. As a power of
+	// two, it lets a mask stand in for bounds checks.
+	size = 512
+	// cellBits cuts each doubling so finely that no cell holds two bounds.
+	cellBits = 6
+	cells    = 64 << cellBits
+)
+
+var (
+	fixedBounds = slices.Compact(slices.Sorted(slices.Values(slices.Concat(SyncBounds, AsyncBounds, PromotionBounds))))
+	// uppers are the buckets' inclusive bounds, and exponents the exponential
+	// bucket that each lies in. Bucket 0 holds only zero.
+	uppers, exponents = cutBuckets()
+	// firstInCell is the bucket of each cell's shortest duration.
+	firstInCell = mapCells()
+)
+
+func cutBuckets() (uppers [size]time.Duration, exponents [size]int) {
+	last := 0
+	cut := func(upper time.Duration, exponent int) {
+		if upper > uppers[last] {
+			last++
+			uppers[last], exponents[last] = upper, exponent
+		}
+	}
+	for exponent := -30 << Scale; uppers[last] < math.MaxInt64; exponent++ {
+		upper := time.Duration(math.MaxInt64)
+		if ns := math.Exp2(float64(exponent)/(1<<Scale)) * 1e9; ns < 0x1p63 {
+			upper = time.Duration(ns)
+		}
+		for _, bound := range fixedBounds {
+			if bound < upper {
+				cut(bound, exponent)
+			}
+		}
+		cut(upper, exponent)
+	}
+	return uppers, exponents
+}
+
+func mapCells() (first [cells]uint16) {
+	cell := uint64(0)
+	for bucket := 0; bucket == 0 || uppers[bucket-1] < math.MaxInt64; bucket++ {
+		for ; cell <= cellOf(uppers[bucket]); cell++ {
+			first[cell] = uint16(bucket)
+		}
+	}
+	return first
+}
+
+// cellOf takes a logarithm from a float's leading bits. Adding 2 puts zero at
+// exponent 1024, whose low bits are zero.
+func cellOf(d time.Duration) uint64 {
+	return math.Float64bits(float64(d)+2) >> (52 - cellBits) % cells
+}
+
+// Bucket is the index of a fine bucket.
+type Bucket uint
+
+// BucketOf returns the bucket of d, which is not negative. It has no branch,
+// because lookup times are too varied to predict.
+func BucketOf(d time.Duration) Bucket {
+	b := Bucket(firstInCell[cellOf(d)])
+	return b + Bucket(uint64(uppers[b%size]-d)>>63)
+}
+
+// Upper returns the longest duration in b.
+func (b Bucket) Upper() time.Duration { return uppers[b] }
+
+// Middle returns the duration that stands for b: within 5% of all others in it.
+func (b Bucket) Middle() time.Duration {
+	if b == 0 {
+		return 0
+	}
+	return uppers[b] - (uppers[b]-uppers[b-1]-1)/2
+}
+
+// Exponent returns the i for which b lies in (2^((i-1)/8), 2^(i/8)] seconds.
+// Bucket 0 has none.
+func (b Bucket) Exponent() int { return exponents[b] }

@@ -1,0 +1,166 @@
+package hist
+
+import (
+	"errors"
+	"iter"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tierstat/tierstat/internal/wide"
+)
+
+// maxCount is the most that a native histogram's signed deltas can carry.
+const maxCount = math.MaxInt64
+
+// Frozen is an immutable histogram. The empty one is nil.
+type Frozen struct {
+	first     Bucket   // of counts[0]
+	counts    []uint64 // neither end is zero
+	count     uint64
+	sum       wide.Uint
+	exemplars []Exemplar
+}
+
+// Restore builds a histogram from stored parts: counts[i] observations that
+// fell in the bucket of uppers[i].
+func Restore(uppers []time.Duration, counts []uint64, sum wide.Uint, exemplars []Exemplar) (*Frozen, error) {
+	if len(uppers) != len(counts) {
+		return nil, errors.New("bounds and counts differ in length")
+	}
+	var dense [size]uint64
+	f := Frozen{sum: sum}
+	for i, n := range counts {
+		if uppers[i] < 0 {
+			return nil, errors.New("a bound is negative")
+		}
+		if n > maxCount-f.count {
+			return nil, errors.New("the counts add up to more than 2^63-1")
+		}
+		dense[BucketOf(uppers[i])] += n
+		f.count += n
+	}
+	if f.count == 0 {
+		if sum != (wide.Uint{}) || len(exemplars) > 0 {
+			return nil, errors.New("it has a sum or exemplars but no observations")
+		}
+		return nil, nil
+	}
+	f.counts, f.exemplars = dense[:], exemplars
+	f.trim()
+	return combine(nil, &f), nil
+}
+
+// Count returns the number of observations.
+func (f *Frozen) Count() uint64 {
+	if f == nil {
+		return 0
+	}
+	return f.count
+}
+
+// Sum returns the observations' total, in nanoseconds.
+func (f *Frozen) Sum() wide.Uint {
+	if f == nil {
+		return wide.Uint{}
+	}
+	return f.sum
+}
+
+// Exemplars returns the exemplars, shortest first. The caller does not change them.
+func (f *Frozen) Exemplars() []Exemplar {
+	if f == nil {
+		return nil
+	}
+	return f.exemplars
+}
+
+// Buckets yields the buckets that hold something, in order, with their counts.
+func (f *Frozen) Buckets() iter.Seq2[Bucket, uint64] {
+	return func(yield func(Bucket, uint64) bool) {
+		if f == nil {
+			return
+		}
+		for i, n := range f.counts {
+			if n != 0 && !yield(f.first+Bucket(i), n) {
+				return
+			}
+		}
+	}
+}
+
+// Plus returns the observations of both.
+func (f *Frozen) Plus(g *Frozen) *Frozen {
+	switch {
+	case g == nil:
+		return f
+	case f == nil:
+		return g
+	}
+	return combine(f, g)
+}
+
+// combine returns f, which may be nil, plus g, and shares no memory with g.
+func combine(f, g *Frozen) *Frozen {
+	if f == nil {
+		f = &Frozen{first: g.first}
+	} else if g.count > maxCount-f.count {
+		return &Frozen{f.first, f.counts, f.count, f.sum, f.exemplars} // saturated
+	}
+	first := min(f.first, g.first)
+	counts := make([]uint64, max(f.end(), g.end())-first)
+	copy(counts[f.first-first:], f.counts)
+	into := counts[g.first-first:][:len(g.counts)]
+	for i, n := range g.counts {
+		into[i] += n
+	}
+	exemplars := slices.Clone(f.exemplars)
+	for _, e := range g.exemplars {
+		exemplars = withExemplar(exemplars, e)
+	}
+	return &Frozen{first, counts, f.count + g.count, f.sum.Plus(g.sum), exemplars}
+}
+
+// Minus returns what f has observed since it was earlier. If earlier is not
+// part of f, the histogram was reset in between, and all of f is new.
+func (f *Frozen) Minus(earlier *Frozen) *Frozen {
+	if f == earlier {
+		return nil
+	}
+	if f == nil || earlier == nil || earlier.first < f.first || earlier.end() > f.end() {
+		return f
+	}
+	sum, ok := f.sum.Minus(earlier.sum)
+	if !ok {
+		return f
+	}
+	since := &Frozen{first: f.first, counts: slices.Clone(f.counts), count: f.count - earlier.count, sum: sum}
+	from := since.counts[earlier.first-f.first:][:len(earlier.counts)]
+	for i, n := range earlier.counts {
+		if n > from[i] {
+			return f
+		}
+		from[i] -= n
+	}
+	if since.count == 0 {
+		return nil
+	}
+	since.trim()
+	for _, e := range f.exemplars {
+		if !slices.Contains(earlier.exemplars, e) {
+			since.exemplars = append(since.exemplars, e)
+		}
+	}
+	return since
+}
+
+func (f *Frozen) end() Bucket { return f.first + Bucket(len(f.counts)) }
+
+func (f *Frozen) trim() {
+	counts := f.counts
+	for len(counts) > 0 && counts[len(counts)-1] == 0 {
+		counts = counts[:len(counts)-1]
+	}
+	skip := max(0, slices.IndexFunc(counts, func(n uint64) bool { return n != 0 }))
+	f.first, f.counts = f.first+Bucket(skip), counts[skip:]
+}

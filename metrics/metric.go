@@ -1,0 +1,102 @@
+package metrics
+
+import (
+	"slices"
+	"time"
+)
+
+// Metric is one row of the catalog: a family of series that share a name.
+type Metric uint8
+
+// Kind says how a metric's values combine over time.
+type Kind string
+
+// The kinds of metric.
+const (
+	KindCounter   Kind = "counter"
+	KindGauge     Kind = "gauge"
+	KindHistogram Kind = "histogram"
+)
+
+// TierSet says which tiers a metric has a series for.
+type TierSet string
+
+// The sets of tiers. A metric with NoTiers has no tier label.
+const (
+	NoTiers        TierSet = ""
+	AllTiers       TierSet = "all"
+	SecondaryTiers TierSet = "secondary"
+	DetectorTiers  TierSet = "with a detector"
+)
+
+// TierLabel is the name of the label that holds "0:primary", or "i:type" for
+// the i-th secondary tier.
+const TierLabel = "tier"
+
+// Description is what the catalog says about a metric.
+type Description struct {
+	// Name is the full name on /metrics.
+	Name string
+	Help string
+	Kind Kind
+	// Unit is a UCUM code, as in OpenTelemetry: "s", "By", "{chunk}".
+	Unit  string
+	Tiers TierSet
+	// Label names the metric's label other than the tier, if it has one.
+	Label string
+	// Variants are that label's values, or nil if the tracker's config sets them.
+	Variants []string
+	// Bounds are a histogram's inclusive upper bounds on /metrics.
+	Bounds []time.Duration
+}
+
+// LabelNames returns the names of the metric's labels, the tier's first.
+func (d Description) LabelNames() []string {
+	var names []string
+	if d.Tiers != NoTiers {
+		names = append(names, TierLabel)
+	}
+	if d.Label != "" {
+		names = append(names, d.Label)
+	}
+	return names
+}
+
+// Catalog returns every metric, in the order that snapshots list them.
+func Catalog() []Metric {
+	all := make([]Metric, len(catalog))
+	for i := range all {
+		all[i] = Metric(i)
+	}
+	return all
+}
+
+// Describe returns m's row of the catalog, or a zero Description if it has none.
+func (m Metric) Describe() Description {
+	d := *m.row()
+	d.Variants, d.Bounds = slices.Clone(d.Variants), slices.Clone(d.Bounds)
+	return d
+}
+
+// String returns m's name on /metrics.
+func (m Metric) String() string { return m.row().Name }
+
+var (
+	catalog []Description // fixed once the package is initialised
+	noRow   Description
+)
+
+func define(d Description) Metric {
+	catalog = append(catalog, d)
+	return Metric(len(catalog) - 1)
+}
+
+func (m Metric) row() *Description {
+	if int(m) >= len(catalog) {
+		return &noRow
+	}
+	return &catalog[m]
+}
+
+// countsTime reports whether m's total is stored in nanoseconds and shown in seconds.
+func (m Metric) countsTime() bool { return m.row().Unit == seconds }
