@@ -1,0 +1,202 @@
+package tiering
+
+import (
+	"sync"
+	"time"
+
+	"github.com/tierstat/tierstat/backpressure"
+	"github.com/tierstat/tierstat/internal/hist"
+	"github.com/tierstat/tierstat/internal/wide"
+	"github.com/tierstat/tierstat/jobs"
+)
+
+// direction is a kind of job, in the order of metrics.OldestJobAge's variants.
+type direction int
+
+const (
+	promotion direction = iota
+	cascade
+	directions
+)
+
+func (d direction) String() string { return [directions]string{"promotion", "cascade"}[d] }
+
+const (
+	// maxJobs bounds the memory of a lane whose host never finishes its jobs.
+	maxJobs = 1 << 24
+	// namedJobs is how many of a lane's jobs CheckIdle describes.
+	namedJobs = 10
+)
+
+type openJob struct {
+	chunks int64
+	began  time.Duration
+}
+
+// jobNode belongs to one lane for life, whose lock guards all the rest.
+type jobNode struct {
+	lane           *lane
+	generation     uint64
+	earlier, later *jobNode
+	openJob
+}
+
+// A lane is one tier's jobs in one direction.
+type lane struct {
+	tracker   *MetricsTracker
+	tier      int
+	direction direction
+	detector  backpressure.Detector // only for cascades
+	nodes     sync.Pool
+
+	mu sync.Mutex
+	// ring links the jobs in flight in the order that they began, so that the
+	// oldest is always at hand and any one leaves in constant time.
+	ring  jobNode
+	spare *jobNode // the latest finished node; quicker to reach than the pool
+	// stalledSince is when the first job began since one last finished, if stalled.
+	stalled      bool
+	stalledSince time.Duration
+	laneTotals
+	latency [2]hist.Live // of promotions that succeeded, and that failed
+	_       cacheLine
+}
+
+type laneTotals struct {
+	inFlight                     int
+	pinned                       int64
+	bytes, transferTime          wide.Uint
+	failures                     uint64
+	storesDropped, chunksDropped wide.Uint
+}
+
+type finishedJob struct {
+	chunks, delivered int64
+	took              time.Duration
+}
+
+func (l *lane) init(t *MetricsTracker, tier int, d direction) {
+	l.tracker, l.tier, l.direction = t, tier, d
+	l.ring.earlier, l.ring.later = &l.ring, &l.ring
+	if d == cascade {
+		l.detector = t.config.Tiers[tier-1].Backpressure
+	}
+}
+
+func (l *lane) start(chunks int64) Job {
+	now := l.tracker.now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case chunks > l.tracker.maxChunks-l.pinned:
+		l.tracker.misused(badSize)
+		return Job{}
+	case l.inFlight == maxJobs:
+		l.tracker.misused(pastLimit)
+		return Job{}
+	}
+	node, newest := l.borrowNode(), l.ring.earlier
+	// The clock was read outside the lock, so a later reading may have got in first.
+	node.openJob = openJob{chunks, max(now, newest.began)}
+	node.earlier, node.later = newest, &l.ring
+	newest.later, l.ring.earlier = node, node
+	l.inFlight++
+	l.pinned += chunks
+	if !l.stalled {
+		l.stalled, l.stalledSince = true, node.began
+	}
+	return Job{node: node, generation: node.generation}
+}
+
+// finish corrects result in place. It reports false if j had finished before.
+func (l *lane) finish(j Job, result *jobs.Result) (done finishedJob, first bool) {
+	t, node := l.tracker, j.node
+	var now time.Duration
+	if l.direction == promotion || l.detector != nil || j.span != nil {
+		now = t.now()
+	}
+	l.mu.Lock()
+	if node.generation != j.generation {
+		l.mu.Unlock()
+		return done, false
+	}
+	done = finishedJob{chunks: node.chunks, delivered: node.chunks, took: max(0, now-node.began)}
+	node.earlier.later, node.later.earlier = node.later, node.earlier
+	l.returnNode(node)
+	l.inFlight--
+	l.pinned -= done.chunks
+	l.stalled = false
+
+	result.TransferTime = t.notNegative(result.TransferTime)
+	landed := min(max(0, int64(result.Landed)), done.chunks)
+	if landed != int64(result.Landed) {
+		t.misused(badSize)
+	}
+	latency := &l.latency[0]
+	if result.Err != nil {
+		l.failures++
+		latency, done.delivered = &l.latency[1], 0
+		if l.direction == promotion {
+			done.delivered = landed
+		}
+	}
+	if result.Err == nil || done.delivered > 0 {
+		l.bytes.Add(uint64(done.delivered * t.config.ChunkBytes))
+		l.transferTime.Add(uint64(result.TransferTime))
+	}
+	if l.direction == promotion {
+		latency.Observe(hist.BucketOf(done.took), done.took)
+		if j.span != nil {
+			keepIfSlow(latency, hist.PromotionBounds, done.took, j.span.SpanContext())
+		}
+	}
+	l.mu.Unlock()
+	return done, true
+}
+
+func (l *lane) borrowNode() *jobNode {
+	if node := l.spare; node != nil {
+		l.spare = nil
+		return node
+	}
+	if node, ok := l.nodes.Get().(*jobNode); ok {
+		return node
+	}
+	return &jobNode{lane: l}
+}
+
+func (l *lane) returnNode(node *jobNode) {
+	node.generation++
+	node.earlier, node.later = nil, nil
+	if l.spare == nil {
+		l.spare = node
+	} else {
+		l.nodes.Put(node)
+	}
+}
+
+func (l *lane) oldestJobs() (oldest []openJob, inFlight int) {
+	var found [namedJobs]openJob
+	n := 0
+	l.mu.Lock()
+	for node := l.ring.later; node != &l.ring && n < namedJobs; node = node.later {
+		found[n] = node.openJob
+		n++
+	}
+	inFlight = l.inFlight
+	l.mu.Unlock()
+	return append(oldest, found[:n]...), inFlight
+}
+
+// read returns the lane's totals and the age of its oldest job, and trades the
+// empty histograms for its own.
+func (l *lane) read(empty *[2]hist.Live) (totals laneTotals, oldest time.Duration) {
+	l.mu.Lock()
+	totals, began := l.laneTotals, l.ring.later.began
+	l.latency, *empty = *empty, l.latency
+	l.mu.Unlock()
+	if totals.inFlight > 0 {
+		oldest = max(0, l.tracker.now()-began)
+	}
+	return totals, oldest
+}

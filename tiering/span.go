@@ -1,0 +1,109 @@
+package tiering
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tierstat/tierstat/internal/hist"
+	"github.com/tierstat/tierstat/jobs"
+)
+
+const (
+	tracerName      = "github.com/tierstat/tierstat/tiering"
+	requestSpanName = "tierstat.request"
+	cloneSpanName   = "tierstat.request.clone"
+)
+
+// startSpan uses the parent's provider, so the host has nothing to configure.
+// It runs the host's span processors: hold no lock.
+func startSpan(parent trace.Span, name string) trace.Span {
+	_, span := parent.TracerProvider().Tracer(tracerName).Start(trace.ContextWithSpan(context.Background(), parent), name)
+	return span
+}
+
+// keepIfSlow makes d an exemplar if it is past the histogram's first bound.
+func keepIfSlow(h *hist.Live, bounds []time.Duration, d time.Duration, span trace.SpanContext) {
+	if d > bounds[0] && span.IsSampled() {
+		h.Keep(hist.Exemplar{Value: d, UnixNano: time.Now().UnixNano(), TraceID: span.TraceID(), SpanID: span.SpanID()})
+	}
+}
+
+// requestSpan gathers a traced request's figures, under its shard's lock.
+type requestSpan struct {
+	span          trace.Span
+	context       trace.SpanContext
+	tracker       *MetricsTracker
+	began, waited time.Duration
+	tiers         []spanTier
+}
+
+type spanTier struct {
+	queries, hits, retries int64
+	longestRetry           time.Duration
+}
+
+func (t *MetricsTracker) startRequestSpan(parent trace.Span, name string) *requestSpan {
+	span := startSpan(parent, name)
+	return &requestSpan{span: span, context: span.SpanContext(), tracker: t, began: t.now(), tiers: make([]spanTier, len(t.labels))}
+}
+
+func (s *requestSpan) answered(b *batch) {
+	s.tiers[b.tier].queries += int64(b.queries)
+	s.tiers[b.tier].hits += int64(b.hits)
+	if b.timed {
+		keepIfSlow(&b.tally.syncDelay, hist.SyncBounds, b.took, s.context)
+	}
+}
+
+func (s *requestSpan) resolved(b *batch, delay time.Duration) {
+	s.tiers[b.tier].longestRetry = max(s.tiers[b.tier].longestRetry, delay)
+	keepIfSlow(&b.tally.asyncDelay, hist.AsyncBounds, delay, s.context)
+}
+
+func (s *requestSpan) scansEnded(scans []scan) {
+	s.waited = s.tracker.now() - s.began
+	for i := range scans {
+		s.tiers[i].retries = int64(scans[i].retried.Len())
+	}
+}
+
+// end leaves out the tiers that were never asked: the SDK keeps 128 attributes.
+func (s *requestSpan) end() {
+	attributes := []attribute.KeyValue{attribute.Float64("tierstat.wait_seconds", s.waited.Seconds())}
+	for i, tier := range s.tiers {
+		if tier == (spanTier{}) {
+			continue
+		}
+		prefix := "tierstat.tier." + s.tracker.labels[i]
+		attributes = append(attributes,
+			attribute.Int64(prefix+".queries", tier.queries),
+			attribute.Int64(prefix+".hits", tier.hits),
+			attribute.Int64(prefix+".retries", tier.retries))
+		if tier.longestRetry > 0 {
+			attributes = append(attributes, attribute.Float64(prefix+".retry_wait_seconds", tier.longestRetry.Seconds()))
+		}
+	}
+	s.span.SetAttributes(attributes...)
+	s.span.End()
+}
+
+func (l *lane) endSpan(span trace.Span, done finishedJob, result jobs.Result) {
+	span.SetAttributes(
+		attribute.String("tierstat.tier", l.tracker.labels[l.tier]),
+		attribute.Int64("tierstat.chunks", done.chunks),
+		attribute.Int64("tierstat.bytes", done.delivered*l.tracker.config.ChunkBytes),
+		attribute.Float64("tierstat.queue_seconds", max(0, done.took-result.TransferTime).Seconds()),
+		attribute.Float64("tierstat.transfer_seconds", result.TransferTime.Seconds()))
+	if result.Err != nil {
+		// Sprint survives an Error method that panics. OTLP drops a whole
+		// batch of spans for one invalid string, such as a file name.
+		span.SetStatus(codes.Error, strings.ToValidUTF8(fmt.Sprint(result.Err), "\uFFFD"))
+	}
+	span.End()
+}
