@@ -1,0 +1,95 @@
+package prom
+
+import (
+	"encoding/hex"
+	"math"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/tierstat/tierstat/metrics"
+)
+
+// sample is one series at one scrape. It writes itself because client_golang's
+// constant histograms are classic or native, never both.
+type sample struct {
+	*identity
+	value     float64
+	histogram metrics.Histogram
+	created   *timestamppb.Timestamp
+}
+
+func (s *sample) Desc() *prometheus.Desc { return s.desc }
+
+func (s *sample) Write(out *dto.Metric) error {
+	out.Label = s.labels
+	switch s.kind {
+	case metrics.KindCounter:
+		out.Counter = &dto.Counter{Value: &s.value, CreatedTimestamp: s.created}
+	case metrics.KindGauge:
+		out.Gauge = &dto.Gauge{Value: &s.value}
+	case metrics.KindHistogram:
+		out.Histogram = &dto.Histogram{SampleSum: new(s.histogram.Sum()), CreatedTimestamp: s.created}
+		s.writeClassic(out.Histogram)
+		if s.native {
+			s.writeNative(out.Histogram)
+		}
+		s.writeExemplars(out.Histogram)
+	}
+	return nil
+}
+
+func (s *sample) writeClassic(out *dto.Histogram) {
+	counts := s.histogram.AppendCounts(nil, s.bounds)
+	buckets := make([]dto.Bucket, len(s.bounds))
+	out.Bucket = make([]*dto.Bucket, len(buckets))
+	for i := range buckets {
+		counts[i+1] += counts[i]
+		buckets[i].CumulativeCount, buckets[i].UpperBound = &counts[i], &s.boundSeconds[i]
+		out.Bucket[i] = &buckets[i]
+	}
+	out.SampleCount = &counts[len(buckets)]
+}
+
+func (s *sample) writeNative(out *dto.Histogram) {
+	out.Schema, out.ZeroThreshold, out.ZeroCount = new(int32(metrics.ExponentialScale)), new(0.0), new(s.histogram.Zeros())
+	var span *dto.BucketSpan
+	next, previous := 0, int64(0)
+	for index, count := range s.histogram.Exponential() {
+		if span == nil || index != next {
+			span = &dto.BucketSpan{Offset: new(int32(index - next)), Length: new(uint32)}
+			out.PositiveSpan = append(out.PositiveSpan, span)
+		}
+		*span.Length++
+		out.PositiveDelta = append(out.PositiveDelta, int64(count)-previous)
+		next, previous = index+1, int64(count)
+	}
+	if span == nil {
+		// Without a span, Prometheus would take an empty histogram for a classic one.
+		out.PositiveSpan = []*dto.BucketSpan{{Offset: new(int32), Length: new(uint32)}}
+	}
+}
+
+// writeExemplars gives each bucket its slowest exemplar.
+func (s *sample) writeExemplars(out *dto.Histogram) {
+	for e := range s.histogram.Exemplars() {
+		exemplar := &dto.Exemplar{
+			Label: []*dto.LabelPair{
+				{Name: new("trace_id"), Value: new(hex.EncodeToString(e.TraceID[:]))},
+				{Name: new("span_id"), Value: new(hex.EncodeToString(e.SpanID[:]))},
+			},
+			Value:     new(float64(e.Value) / 1e9),
+			Timestamp: timestamppb.New(e.Time),
+		}
+		i, _ := slices.BinarySearch(s.bounds, e.Value)
+		if i == len(out.Bucket) {
+			out.Bucket = append(out.Bucket, &dto.Bucket{CumulativeCount: out.SampleCount, UpperBound: new(math.Inf(1))})
+		}
+		out.Bucket[i].Exemplar = exemplar
+		if s.native {
+			out.Exemplars = append(out.Exemplars, exemplar)
+		}
+	}
+}
