@@ -1,0 +1,95 @@
+package backpressure
+
+import (
+	"math"
+	"time"
+)
+
+// average is the moving average of store latency, with the pressure and the ramp
+// that follow from it. But for the cap, these are vLLM's rules. It reads the
+// clock only under pressure or on the ramp.
+type average struct {
+	value     float64 // seconds per MiB; zero during warm-up
+	samples   int     // counted up to Config.Warmup
+	warmupSum float64
+
+	pressured bool
+	decayedAt time.Time // the time that value is for, under pressure
+	rampEnd   time.Time // zero if not on the ramp
+	calm      int       // samples in a row that left value below Low
+}
+
+func (a *average) add(c *Config, sample float64) {
+	a.advance(c)
+	if a.samples >= c.Warmup {
+		a.set(c, c.Alpha*sample+(1-c.Alpha)*a.value)
+		return
+	}
+	a.samples++
+	a.warmupSum += sample
+	if a.samples == c.Warmup {
+		a.set(c, a.warmupSum/float64(a.samples))
+	}
+}
+
+// raise lifts the average to floor at least, and ends the warm-up.
+func (a *average) raise(c *Config, floor float64) {
+	a.advance(c)
+	a.samples = c.Warmup
+	a.set(c, max(a.value, floor))
+}
+
+func (a *average) set(c *Config, value float64) {
+	a.value = min(value, c.CapFactor*c.High)
+	if a.value < c.Low {
+		a.calm = min(a.calm, c.RampSamples-1) + 1
+	} else {
+		a.calm = 0
+	}
+	switch {
+	case !a.pressured && a.value > c.High:
+		a.pressured, a.decayedAt, a.rampEnd = true, time.Now(), time.Time{}
+	case a.pressured && a.value < c.Low:
+		a.pressured, a.rampEnd = false, a.decayedAt.Add(c.Ramp)
+	}
+}
+
+// advance brings the average up to the present. Pressure ends at the moment when
+// the decay crossed Low, so the outcome does not depend on who looks, or when.
+func (a *average) advance(c *Config) {
+	if !a.pressured && a.rampEnd.IsZero() {
+		return
+	}
+	now := time.Now()
+	if a.pressured {
+		halvings := float64(now.Sub(a.decayedAt)) / float64(c.HalfLife)
+		if decayed := a.value * math.Exp2(-halvings); decayed >= c.Low {
+			a.value, a.decayedAt = decayed, now
+			return
+		}
+		crossed := a.decayedAt.Add(time.Duration(math.Log2(a.value/c.Low) * float64(c.HalfLife)))
+		a.value, a.pressured, a.rampEnd = c.Low, false, crossed.Add(c.Ramp)
+	}
+	if !now.Before(a.rampEnd) {
+		a.rampEnd = time.Time{}
+	}
+}
+
+// dropShare returns the share of stores to drop, from 0 to 1.
+func (a *average) dropShare(c *Config) float64 {
+	a.advance(c)
+	switch {
+	case a.pressured && c.Policy == DropAll:
+		return 1
+	case a.pressured:
+		return min(max((a.value/c.High-1)/(c.DropAllFactor-1), 0), 1)
+	case !a.rampEnd.IsZero() && a.calm < c.RampSamples:
+		return 0.5
+	}
+	return 0
+}
+
+// seedsAbove reports whether the warm-up is bound to end above limit.
+func (a *average) seedsAbove(c *Config, limit float64) bool {
+	return a.samples < c.Warmup && a.warmupSum > limit*float64(c.Warmup)
+}

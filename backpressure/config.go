@@ -1,0 +1,117 @@
+package backpressure
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+)
+
+// Policy says how many stores a tier under pressure loses.
+type Policy uint8
+
+const (
+	// DropShare drops a share of the stores, evenly spread, that grows from none
+	// at Config.High to all at Config.DropAllFactor times that.
+	DropShare Policy = iota
+	// DropAll drops every store, unless the tier is idle and its last store
+	// succeeded.
+	DropAll
+)
+
+// Config holds the figures of an [EMA]. A zero field takes its default, so the
+// zero Config gives [Local]. Most hosts set only High.
+type Config struct {
+	// High is the average, in seconds per MiB, above which pressure begins. The
+	// default is 0.010.
+	High float64
+	// Low is the average below which pressure ends. The default is High / 5.
+	Low float64
+	// Policy is what pressure does. The default is DropShare.
+	Policy Policy
+
+	// Warmup is the number of samples whose mean seeds the average. The default
+	// is 10.
+	Warmup int
+	// Alpha is the weight of each later sample, at most 1. The default is 0.15.
+	Alpha float64
+	// HalfLife is how fast the average decays under pressure. The default is 2 s.
+	HalfLife time.Duration
+	// CapFactor times High is the most that the average can be. The default is 8.
+	CapFactor float64
+	// DropAllFactor times High is the average at which DropShare drops every
+	// store, and the wait per MiB that counts as a stall. The default is 3.
+	DropAllFactor float64
+
+	// Failures is the number of failures in a row that raise the average. The
+	// default is 3.
+	Failures int
+	// FailureFactor times High is what they raise it to. The default is 4.
+	FailureFactor float64
+
+	// Ramp is how long every second store is dropped after pressure ends. The
+	// default is 1 s.
+	Ramp time.Duration
+	// RampSamples is the number of samples in a row that end the ramp early, if
+	// each leaves the average below Low. The default is 10.
+	RampSamples int
+
+	// MinStall is the shortest wait that counts as a stall, however small the
+	// stores. The default is 1 s.
+	MinStall time.Duration
+	// MaxProbeInterval is the longest that a stalled tier goes without a trial
+	// store, unless its stores are so large that a stall takes longer to show.
+	// The default is 8 s.
+	MaxProbeInterval time.Duration
+	// Parallelism is the number of stores that the tier can work on at once.
+	// DropShare keeps that many in flight on a slow tier that still works. The
+	// default is 8.
+	Parallelism int
+}
+
+func (c Config) withDefaults() Config {
+	c.High = cmp.Or(c.High, 0.010)
+	c.Low = cmp.Or(c.Low, c.High/5)
+	c.Warmup = cmp.Or(c.Warmup, 10)
+	c.Alpha = cmp.Or(c.Alpha, 0.15)
+	c.HalfLife = cmp.Or(c.HalfLife, 2*time.Second)
+	c.CapFactor = cmp.Or(c.CapFactor, 8)
+	c.DropAllFactor = cmp.Or(c.DropAllFactor, 3)
+	c.Failures = cmp.Or(c.Failures, 3)
+	c.FailureFactor = cmp.Or(c.FailureFactor, 4)
+	c.Ramp = cmp.Or(c.Ramp, time.Second)
+	c.RampSamples = cmp.Or(c.RampSamples, 10)
+	c.MinStall = cmp.Or(c.MinStall, time.Second)
+	c.MaxProbeInterval = cmp.Or(c.MaxProbeInterval, 8*time.Second)
+	c.Parallelism = cmp.Or(c.Parallelism, 8)
+	return c
+}
+
+// validate states each rule as what must hold, so that NaN breaks it.
+func (c Config) validate() error {
+	const factor = "above 1 and at most CapFactor"
+	return cmp.Or(
+		check("High", c.High, c.High > 0 && c.High <= math.MaxFloat32, "positive and finite"),
+		check("Low", c.Low, c.Low > 0 && c.Low <= c.High, "positive and at most High"),
+		check("Policy", c.Policy, c.Policy <= DropAll, "DropShare or DropAll"),
+		check("Warmup", c.Warmup, c.Warmup > 0, "positive"),
+		check("Alpha", c.Alpha, c.Alpha > 0 && c.Alpha <= 1, "positive and at most 1"),
+		check("HalfLife", c.HalfLife, c.HalfLife > 0, "positive"),
+		check("CapFactor", c.CapFactor, c.CapFactor > 1 && c.CapFactor <= math.MaxFloat32, "above 1 and finite"),
+		check("DropAllFactor", c.DropAllFactor, c.DropAllFactor > 1 && c.DropAllFactor <= c.CapFactor, factor),
+		check("Failures", c.Failures, c.Failures > 0, "positive"),
+		check("FailureFactor", c.FailureFactor, c.FailureFactor > 1 && c.FailureFactor <= c.CapFactor, factor),
+		check("Ramp", c.Ramp, c.Ramp > 0, "positive"),
+		check("RampSamples", c.RampSamples, c.RampSamples > 0, "positive"),
+		check("MinStall", c.MinStall, c.MinStall > 0, "positive"),
+		check("MaxProbeInterval", c.MaxProbeInterval, c.MaxProbeInterval > 0, "positive"),
+		check("Parallelism", c.Parallelism, c.Parallelism > 0, "positive"),
+	)
+}
+
+func check[T any](field string, value T, holds bool, want string) error {
+	if holds {
+		return nil
+	}
+	return fmt.Errorf("backpressure: %s is %v, must be %s", field, value, want)
+}
