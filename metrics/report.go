@@ -1,0 +1,99 @@
+package metrics
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	reportVersion = 1
+	// maxReportBytes has room for the largest snapshot and its metadata.
+	maxReportBytes   = maxSnapshotBytes + 1<<20
+	maxMetadataBytes = 64 << 10
+)
+
+var errReportTooLong = fmt.Errorf("it is past the limit of %d MiB", maxReportBytes>>20)
+
+// Report is what a [Reporter] gives its [Sink]. It round-trips through
+// encoding/json.
+type Report struct {
+	// Time is the wall time at which the source was read.
+	Time time.Time
+	// Elapsed is the time since the reporter began, or since [Reporter.ResetElapsed].
+	Elapsed time.Duration
+	// Metadata is a copy of [ReporterOptions.Metadata].
+	Metadata map[string]string
+	// Delta is what was counted since the last report that the sink stored.
+	Delta Snapshot
+}
+
+type reportJSON[Delta Snapshot | json.RawMessage] struct {
+	Version  int               `json:"version"`
+	Time     time.Time         `json:"time"`
+	Elapsed  time.Duration     `json:"elapsed_ns"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+	Delta    Delta             `json:"delta"`
+}
+
+// MarshalJSON writes the report on one line, under a format version. It refuses
+// a report that is too long to be read back.
+func (r Report) MarshalJSON() ([]byte, error) {
+	data, err := json.Marshal(reportJSON[Snapshot]{reportVersion, r.Time.UTC(), r.Elapsed, r.Metadata, r.Delta})
+	if len(data) > maxSnapshotBytes {
+		// Rare enough that reading it back is the simplest check of every limit.
+		err = new(Report).decode(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("tierstat report: %w", err)
+	}
+	return data, nil
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote, in this release or an earlier one.
+// It refuses a newer format, a wrong shape and more than 17 MiB, and then leaves
+// r as it was.
+func (r *Report) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil // as encoding/json asks
+	}
+	if err := r.decode(data); err != nil {
+		return fmt.Errorf("tierstat report: %w", err)
+	}
+	return nil
+}
+
+func (r *Report) decode(data []byte) error {
+	if len(data) > maxReportBytes {
+		return errReportTooLong
+	}
+	var in reportJSON[json.RawMessage]
+	err := json.Unmarshal(data, &in)
+	if _, broken := errors.AsType[*json.SyntaxError](err); broken {
+		return fmt.Errorf("it is cut off, or is not one JSON value: %w", err)
+	}
+	if shape, wrong := errors.AsType[*json.UnmarshalTypeError](err); wrong && shape.Field == "" {
+		return fmt.Errorf("it is a JSON %s, not an object", shape.Value)
+	} else if wrong {
+		err = fmt.Errorf("%.80q cannot hold a JSON %.80s", shape.Field, shape.Value)
+	}
+	switch {
+	case in.Version > reportVersion:
+		return fmt.Errorf("format version %d is newer than this release reads (%d); upgrade tierstat", in.Version, reportVersion)
+	case err != nil:
+		return err
+	case in.Version < 1:
+		return errors.New(`"version" is missing or below 1`)
+	case len(in.Delta) == 0 || in.Delta[0] != '{':
+		return errors.New(`"delta" is missing or not an object`)
+	case !storable(in.Time) || in.Elapsed < 0:
+		return errors.New(`"time" must be within the years 1970 to 2261, and "elapsed_ns" cannot be negative`)
+	}
+	delta, err := decodeSet(in.Delta)
+	if err != nil {
+		return fmt.Errorf(`"delta": %w`, err)
+	}
+	*r = Report{in.Time, in.Elapsed, in.Metadata, Snapshot(delta)}
+	return nil
+}
