@@ -7,9 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"strconv"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -40,9 +44,23 @@ type Source interface {
 	Next() (Request, error)
 }
 
-// Parse reads one request in Mooncake's format: a JSON object with hash_ids
-// and an optional timestamp in milliseconds. Other fields are ignored.
-func Parse(text []byte) (Request, error) {
+// ReadRequest reads all of r as one request in Mooncake's format: a JSON object
+// with hash_ids and an optional timestamp in milliseconds. Other fields are
+// ignored. It stops reading at MaxRequestBytes.
+func ReadRequest(r io.Reader) (Request, error) {
+	text, err := io.ReadAll(io.LimitReader(decode(r), MaxRequestBytes+1))
+	if err != nil {
+		return Request{}, err
+	}
+	return parse(text)
+}
+
+// decode takes UTF-8, or the UTF-16 that a byte-order mark announces.
+func decode(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+func parse(text []byte) (Request, error) {
 	if len(text) > MaxRequestBytes {
 		return Request{}, ErrTooLong
 	}
@@ -66,8 +84,8 @@ func Parse(text []byte) (Request, error) {
 	return Request{At: time.Duration(record.Timestamp), Keys: record.HashIDs}, nil
 }
 
-// trim drops white space and the byte-order mark that starts a saved body, or
-// a line where two saved files were joined.
+// trim drops white space, and the byte-order mark that starts a line where two
+// saved files were joined.
 func trim(text []byte) []byte {
 	return bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
 }

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"io"
 	"time"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Trace reads a Mooncake trace, one request a line, holding one line at a time.
@@ -22,7 +19,7 @@ type Trace struct {
 
 // NewTrace reads a trace from r: UTF-8, or UTF-16 with a byte-order mark.
 func NewTrace(r io.Reader) *Trace {
-	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	lines := bufio.NewScanner(decode(r))
 	lines.Buffer(make([]byte, 64<<10), MaxRequestBytes+len("\r\n"))
 	return &Trace{lines: lines}
 }
@@ -62,7 +59,7 @@ func (t *Trace) read() (Request, error) {
 		case !more:
 			return Request{}, io.EOF
 		case len(trim(t.lines.Bytes())) > 0:
-			return Parse(t.lines.Bytes())
+			return parse(t.lines.Bytes())
 		}
 	}
 }

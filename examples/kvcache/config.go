@@ -1,0 +1,113 @@
+package kvcache
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/tierstat/tierstat/backpressure"
+	"github.com/tierstat/tierstat/tiering"
+)
+
+const maxChunkBytes = 1 << 30
+
+// Config describes a cache. Start from [DefaultConfig].
+type Config struct {
+	// PrimaryChunks and DiskChunks are the tiers' capacities. With zero
+	// DiskChunks there is no disk tier.
+	PrimaryChunks, DiskChunks int
+	ChunkBytes                int
+	// Dir is the existing folder in which the cache makes its own. Empty means
+	// the system's temporary folder.
+	Dir string
+	// Backpressure sheds stores while the disk is slow, hung or full.
+	Backpressure bool
+	// TimeOneIn is the tracker's option of that name.
+	TimeOneIn int
+	// Synchronous makes a request wait for all of its jobs, so that counts
+	// repeat exactly when requests come one at a time.
+	Synchronous bool
+	// Patience is how long a request waits for chunks from the disk before it
+	// computes them instead. Each MiB adds 10 ms.
+	Patience time.Duration
+	// JobTimeout is how long a job stays in flight before it fails.
+	JobTimeout time.Duration
+	// Faults injects trouble into the disk.
+	Faults FaultPlan
+}
+
+// DefaultConfig returns a cache small enough for any machine: 2.5 MB of chunks
+// in RAM, and up to 205 MB on disk.
+func DefaultConfig() Config {
+	return Config{
+		PrimaryChunks: 2500,
+		DiskChunks:    200_000,
+		ChunkBytes:    1024,
+		Backpressure:  true,
+		TimeOneIn:     1,
+		Patience:      time.Second,
+		JobTimeout:    2 * time.Minute,
+		Faults:        FaultPlan{SlowDelay: 200 * time.Millisecond},
+	}
+}
+
+// RegisterFlags binds a flag to every field but Synchronous. The fields'
+// present values are the defaults.
+func (c *Config) RegisterFlags(flags *flag.FlagSet) {
+	flags.IntVar(&c.PrimaryChunks, "primary-chunks", c.PrimaryChunks, "chunks that fit in RAM")
+	flags.IntVar(&c.DiskChunks, "disk-chunks", c.DiskChunks, "chunks that fit on disk; 0 for no disk tier")
+	flags.IntVar(&c.ChunkBytes, "chunk-bytes", c.ChunkBytes, "size of a chunk")
+	flags.StringVar(&c.Dir, "dir", c.Dir, "existing `folder` in which the disk tier makes its own (default: the temporary folder)")
+	flags.BoolVar(&c.Backpressure, "backpressure", c.Backpressure, "shed stores while the disk is slow, hung or full; =false admits every store")
+	flags.IntVar(&c.TimeOneIn, "time-one-in", c.TimeOneIn, "time the lookups of one request in `n`")
+	flags.DurationVar(&c.Patience, "patience", c.Patience, "how long a request waits for the disk before it computes the chunks")
+	flags.DurationVar(&c.JobTimeout, "job-timeout", c.JobTimeout, "how long a disk job stays in flight before it fails")
+	c.Faults.registerFlags(flags)
+}
+
+// Validate reports the first bad setting, by the name of its flag.
+func (c Config) Validate() error {
+	switch {
+	case c.PrimaryChunks < 1:
+		return fmt.Errorf("-primary-chunks must be at least 1, got %d", c.PrimaryChunks)
+	case c.DiskChunks < 0:
+		return fmt.Errorf("-disk-chunks must not be negative, got %d", c.DiskChunks)
+	case c.ChunkBytes < 1 || c.ChunkBytes > maxChunkBytes:
+		return fmt.Errorf("-chunk-bytes must be from 1 to %d, got %d", maxChunkBytes, c.ChunkBytes)
+	case int64(max(c.PrimaryChunks, c.DiskChunks)) > math.MaxInt64/int64(c.ChunkBytes):
+		return errors.New("-primary-chunks or -disk-chunks times -chunk-bytes is more than 2^63 bytes")
+	case c.TimeOneIn < 0:
+		return fmt.Errorf("-time-one-in must not be negative, got %d", c.TimeOneIn)
+	case c.Patience <= 0:
+		return fmt.Errorf("-patience must be positive, got %v", c.Patience)
+	case c.JobTimeout <= 0:
+		return fmt.Errorf("-job-timeout must be positive, got %v", c.JobTimeout)
+	case c.DiskChunks == 0 && len(c.Faults.Faults) > 0:
+		return errors.New("-fault needs a disk tier, but -disk-chunks is 0")
+	}
+	return c.Faults.validate()
+}
+
+func (c Config) tracker() (tiering.Config, error) {
+	config := tiering.Config{PrimaryChunks: c.PrimaryChunks, ChunkBytes: int64(c.ChunkBytes), TimeOneIn: c.TimeOneIn}
+	if c.DiskChunks == 0 {
+		return config, nil
+	}
+	tier := tiering.Tier{Type: "fs"}
+	if c.Backpressure {
+		// This is backpressure.Local for real KV chunks, which are several MiB.
+		// Its threshold is seconds per MiB, which no disk meets with a tiny
+		// chunk, so a tiny one is allowed the time of a real one.
+		const localHigh, realChunkBytes = 0.010, 4 << 20
+		scale := max(1, realChunkBytes/float64(c.ChunkBytes))
+		detector, err := backpressure.NewEMA(backpressure.Config{High: localHigh * scale})
+		if err != nil {
+			return config, err
+		}
+		tier.Backpressure = detector
+	}
+	config.Tiers = []tiering.Tier{tier}
+	return config, nil
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/tierstat/tierstat/examples/kvcache"
+	"github.com/tierstat/tierstat/internal/workload"
+	"github.com/tierstat/tierstat/lookup"
+)
+
+// engine runs requests against the cache, from the workload and from HTTP
+// alike, no more than -concurrency at once.
+type engine struct {
+	cache  *kvcache.Cache
+	turns  *semaphore.Weighted
+	tracer trace.Tracer
+}
+
+func newEngine(cache *kvcache.Cache, concurrency int, tracer trace.Tracer) *engine {
+	return &engine{cache: cache, turns: semaphore.NewWeighted(int64(concurrency)), tracer: tracer}
+}
+
+// serve waits for a turn, then runs one request.
+func (e *engine) serve(ctx context.Context, keys []lookup.Key) (kvcache.Outcome, error) {
+	if err := e.turns.Acquire(ctx, 1); err != nil {
+		return kvcache.Outcome{}, err
+	}
+	return e.useTurn(ctx, "POST /requests", trace.SpanKindServer, keys)
+}
+
+// useTurn runs one request in a span, under which the tracker puts its own.
+func (e *engine) useTurn(ctx context.Context, name string, kind trace.SpanKind, keys []lookup.Key) (kvcache.Outcome, error) {
+	defer e.turns.Release(1)
+	ctx, span := e.tracer.Start(ctx, name, trace.WithSpanKind(kind))
+	defer span.End()
+	outcome, err := e.cache.Serve(ctx, keys)
+	if err != nil {
+		span.SetStatus(codes.Error, err.Error())
+	}
+	return outcome, err
+}
+
+// play starts the requests of source in order, each when it is due, and waits
+// for them. The end of ctx is no error.
+func (e *engine) play(ctx context.Context, source workload.Source, speed float64) error {
+	requests, playing := errgroup.WithContext(ctx)
+	requests.Go(func() error {
+		pace := workload.Pace{Start: time.Now(), Speed: speed}
+		for {
+			request, err := source.Next()
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			if err != nil {
+				return err
+			}
+			if _, err := pace.Wait(playing, request); err != nil {
+				return err
+			}
+			if err := e.turns.Acquire(playing, 1); err != nil {
+				return err
+			}
+			requests.Go(func() error {
+				_, err := e.useTurn(playing, "workload request", trace.SpanKindInternal, request.Keys)
+				return err
+			})
+		}
+	})
+	if err := requests.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}

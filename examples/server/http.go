@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/tierstat/tierstat/internal/workload"
+)
+
+const (
+	headerTimeout  = 5 * time.Second
+	readTimeout    = 30 * time.Second
+	requestTimeout = time.Minute // for a turn and the cache together
+)
+
+func routes(e *engine, scrape http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", scrape)
+	mux.HandleFunc("GET /stats", func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, e.cache.Tracker().Stats())
+	})
+	mux.HandleFunc("GET /tally", func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, e.cache.Tally())
+	})
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		_, _ = w.Write([]byte(e.cache.Tracker().Stats().String()))
+	})
+	mux.HandleFunc("POST /requests", e.postRequest)
+	// A web page that the operator visits must not be able to post here.
+	return http.NewCrossOriginProtection().Handler(mux)
+}
+
+func (e *engine) postRequest(w http.ResponseWriter, r *http.Request) {
+	request, err := workload.Request{}, workload.ErrTooLong
+	if r.ContentLength <= workload.MaxRequestBytes {
+		request, err = workload.ReadRequest(r.Body)
+	}
+	if err != nil {
+		status := http.StatusBadRequest
+		if errors.Is(err, workload.ErrTooLarge) {
+			status = http.StatusRequestEntityTooLarge
+		}
+		http.Error(w, err.Error(), status)
+		return
+	}
+
+	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+	defer cancel()
+	ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(r.Header))
+	switch outcome, err := e.serve(ctx, request.Keys); {
+	case err == nil:
+		writeJSON(w, outcome)
+	case ctx.Err() != nil:
+		http.Error(w, "the server is stopping, or too busy: "+err.Error(), http.StatusServiceUnavailable)
+	default:
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+	}
+}
+
+func writeJSON(w http.ResponseWriter, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(value) // fails only if the client has gone
+}
+
+// serveHTTP serves until ctx ends, which also cancels the requests in progress.
+func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{
+		Handler:           handler,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       readTimeout,
+		WriteTimeout:      2*readTimeout + requestTimeout,
+		IdleTimeout:       2 * time.Minute,
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		return server.Close() // a client is stalling
+	}
+	return nil
+}

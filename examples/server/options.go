@@ -1,0 +1,90 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/tierstat/tierstat/examples/kvcache"
+	"github.com/tierstat/tierstat/internal/workload"
+)
+
+type options struct {
+	listen      string
+	cache       kvcache.Config
+	concurrency int
+
+	trace     string
+	generator workload.Source // nil with a trace, or with no workload
+	speed     float64
+
+	modelName, engine string
+	nativeHistograms  bool
+	report            string
+	interval          time.Duration
+}
+
+// parseOptions returns flag.ErrHelp after writing the usage to help.
+func parseOptions(args []string, help io.Writer) (options, error) {
+	o := options{cache: kvcache.DefaultConfig()}
+	flags := flag.NewFlagSet("server", flag.ContinueOnError)
+	flags.StringVar(&o.listen, "listen", "127.0.0.1:2112", "`address` to serve on; port 0 picks a free one")
+	flags.IntVar(&o.concurrency, "concurrency", 8, "requests at once; at 1, a request's jobs end before the next begins")
+	flags.StringVar(&o.trace, "trace", "", "replay this Mooncake trace `file` in place of the built-in workload")
+	generator := flags.String("workload", "chat", "built-in workload: "+workload.GeneratorNames+"; none only serves")
+	seed := flags.Uint64("seed", 1, "seed of the built-in workload")
+	flags.Float64Var(&o.speed, "speed", 1, "multiple of the trace's or workload's own pace; 0 is as fast as possible")
+	flags.StringVar(&o.modelName, "model-name", "example", "the model_name label")
+	flags.StringVar(&o.engine, "engine", "0", "the engine label")
+	flags.BoolVar(&o.nativeHistograms, "native-histograms", false, "serve Prometheus native histograms too")
+	flags.StringVar(&o.report, "report", "", "append a JSON Lines report to this `file`")
+	flags.DurationVar(&o.interval, "interval", 5*time.Second, "how often to print the table and add to the report")
+	o.cache.RegisterFlags(flags)
+
+	flags.SetOutput(io.Discard) // an error is one line, not buried in the usage
+	if err := flags.Parse(args); err != nil {
+		if errors.Is(err, flag.ErrHelp) {
+			fmt.Fprintln(help, "Serves a RAM and disk KV cache under load, with its statistics on /metrics.\n\nFlags:")
+			flags.SetOutput(help)
+			flags.PrintDefaults()
+		}
+		return o, err
+	}
+	given := map[string]bool{}
+	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	generate := !strings.EqualFold(*generator, "none")
+
+	switch {
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q; a trace goes after -trace, and a switch is turned off as in -backpressure=false", flags.Arg(0))
+	case o.listen == "":
+		return o, errors.New("-listen needs an address, such as 127.0.0.1:2112")
+	case o.concurrency < 1:
+		return o, fmt.Errorf("-concurrency must be at least 1, got %d", o.concurrency)
+	case o.speed < 0 || math.IsNaN(o.speed) || math.IsInf(o.speed, 0):
+		return o, fmt.Errorf("-speed must be 0 or a positive number, got %v", o.speed)
+	case o.interval <= 0:
+		return o, fmt.Errorf("-interval must be positive, got %v", o.interval)
+	case given["trace"] && o.trace == "":
+		return o, errors.New("-trace needs a file name")
+	case given["trace"] && given["workload"] && generate:
+		return o, errors.New("give -trace or -workload, not both")
+	}
+	if generate && o.trace == "" {
+		var err error
+		if o.generator, err = workload.Generate(*generator, *seed); err != nil {
+			return o, fmt.Errorf("-workload: %w, or none", err)
+		}
+	}
+	o.cache.Synchronous = o.concurrency == 1
+	return o, o.cache.Validate()
+}
+
+// labels are the two that vLLM puts on every series.
+func (o options) labels() map[string]string {
+	return map[string]string{"model_name": o.modelName, "engine": o.engine}
+}
