@@ -2,6 +2,7 @@ package workload
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +11,8 @@ import (
 
 // Trace reads a Mooncake trace, one request a line, holding one line at a time.
 type Trace struct {
-	lines   *bufio.Scanner
+	input   *bufio.Reader
+	text    []byte // the current line
 	line    int
 	started bool
 	origin  time.Duration // the first request's timestamp
@@ -19,9 +21,7 @@ type Trace struct {
 
 // NewTrace reads a trace from r: UTF-8, or UTF-16 with a byte-order mark.
 func NewTrace(r io.Reader) *Trace {
-	lines := bufio.NewScanner(decode(r))
-	lines.Buffer(make([]byte, 64<<10), MaxRequestBytes+len("\r\n"))
-	return &Trace{lines: lines}
+	return &Trace{input: bufio.NewReaderSize(decode(r), 64<<10)}
 }
 
 // Next returns the next request, timed from the first one, or io.EOF. Any
@@ -47,19 +47,28 @@ func (t *Trace) Next() (Request, error) {
 
 func (t *Trace) read() (Request, error) {
 	for {
-		t.line++
-		more := t.lines.Scan()
-		// A failed read comes first: the scanner also hands over the part of
-		// a line that preceded it.
-		switch err := t.lines.Err(); {
-		case errors.Is(err, bufio.ErrTooLong):
-			return Request{}, ErrTooLong
-		case err != nil:
+		err := t.readLine()
+		switch {
+		case err != nil && !errors.Is(err, io.EOF):
 			return Request{}, err
-		case !more:
+		case len(trim(t.text)) > 0:
+			return parse(bytes.TrimRight(t.text, "\r\n"))
+		case err != nil:
 			return Request{}, io.EOF
-		case len(trim(t.lines.Bytes())) > 0:
-			return parse(t.lines.Bytes())
 		}
 	}
+}
+
+// readLine is not a bufio.Scanner, which searches a long line again from its
+// start after every read.
+func (t *Trace) readLine() error {
+	t.line++
+	for t.text = t.text[:0]; len(t.text) <= MaxRequestBytes+len("\r"); {
+		part, err := t.input.ReadSlice('\n')
+		t.text = append(t.text, part...)
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+	}
+	return ErrTooLong
 }

@@ -1,0 +1,311 @@
+package kvcache_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/tierstat/tierstat/examples/kvcache"
+	"github.com/tierstat/tierstat/internal/testenv"
+	"github.com/tierstat/tierstat/internal/workload"
+	"github.com/tierstat/tierstat/metrics"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const chunkBytes = 20
+
+// open returns a cache that must, at the end of the test, close with no job
+// left and with its tally equal to the tracker's figures.
+func open(t testing.TB, primary, disk int, options ...func(*kvcache.Config)) *kvcache.Cache {
+	config := kvcache.DefaultConfig()
+	config.PrimaryChunks, config.DiskChunks, config.ChunkBytes, config.Dir = primary, disk, chunkBytes, t.TempDir()
+	for _, option := range options {
+		option(&config)
+	}
+	cache, err := kvcache.Open(config)
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		require.NoError(t, cache.Close())
+		assert.NoError(t, cache.Tracker().CheckIdle())
+		assertTallyMatches(t, cache.Tally(), cache.Tracker().Stats())
+	})
+	return cache
+}
+
+func synchronous(c *kvcache.Config) { c.Synchronous = true }
+func admitAll(c *kvcache.Config)    { c.Backpressure = false }
+
+func assertTallyMatches(t testing.TB, tally kvcache.Tally, stats metrics.Snapshot) {
+	primary, disk := stats.Tier(0), stats.Tier(kvcache.DiskTier)
+	assert.Equal(t, tally, kvcache.Tally{
+		Requests: tally.Requests, Cascades: tally.Cascades, UncachedChunks: tally.UncachedChunks, // no series
+
+		RequestedChunks: stats.Requested(),
+		PrimaryQueries:  primary.Queries, PrimaryHits: primary.Hits,
+		DiskQueries: disk.Queries, DiskHits: disk.Hits,
+		ReadBytes: disk.Promotions.Bytes, WrittenBytes: disk.Cascades.Bytes,
+		Promotions: disk.PromotionLatency.Count(), PromotionFailures: disk.Promotions.Failures,
+		CascadeFailures:    disk.Cascades.Failures,
+		AllocationFailures: uint64(stats.Value(metrics.AllocationFailures)),
+		DroppedStores:      disk.StoresDropped, DroppedChunks: disk.ChunksDropped,
+		PromotedUsed: disk.ChunksUsed, PromotedWasted: disk.ChunksWasted,
+		AbandonedRetries: primary.AbandonedRetries + disk.AbandonedRetries,
+	})
+	assert.Zero(t, stats.Value(metrics.Misuse))
+}
+
+// span returns count keys from first on.
+func span(first, count uint64) []uint64 {
+	keys := make([]uint64, count)
+	for i := range keys {
+		keys[i] = first + uint64(i)
+	}
+	return keys
+}
+
+func serve(t testing.TB, cache *kvcache.Cache, keys ...uint64) kvcache.Outcome {
+	outcome, err := cache.Serve(t.Context(), keys)
+	require.NoError(t, err)
+	return outcome
+}
+
+func generated(t testing.TB, source workload.Source, requests int) (all [][]uint64) {
+	for range requests {
+		request, err := source.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		require.NoError(t, err)
+		all = append(all, request.Keys)
+	}
+	return all
+}
+
+func publicTrace(t testing.TB, name string) [][]uint64 {
+	file, err := os.Open(testenv.Trace(t, name))
+	require.NoError(t, err)
+	defer file.Close()
+	return generated(t, workload.NewTrace(file), 1<<30)
+}
+
+func hitsOf(t testing.TB, cache *kvcache.Cache, requests [][]uint64) int {
+	for _, keys := range requests {
+		serve(t, cache, keys...)
+	}
+	return int(cache.Tracker().Stats().Hits())
+}
+
+func exactLRUHits(t *testing.T, capacity int, requests [][]uint64) (hits int) {
+	lru, err := simplelru.NewLRU[uint64, bool](capacity, nil)
+	require.NoError(t, err)
+	for _, keys := range requests {
+		for _, key := range keys {
+			if lru.Contains(key) {
+				hits++
+			}
+			lru.Add(key, true)
+		}
+	}
+	return hits
+}
+
+func TestARequestScansPromotesStoresAndCascades(t *testing.T) {
+	cache := open(t, 4, 100, synchronous)
+	assert.Equal(t, kvcache.Outcome{Chunks: 3, Computed: 3}, serve(t, cache, 1, 2, 3))
+	assert.Equal(t, kvcache.Outcome{Chunks: 3, Computed: 3}, serve(t, cache, 7, 8, 9)) // evicts 1 and 2
+	assert.Equal(t, kvcache.Outcome{Chunks: 5, PrimaryHits: 1, DiskHits: 2, Computed: 2}, serve(t, cache, 1, 2, 3, 4, 5))
+	assert.Equal(t, kvcache.Tally{
+		Requests: 3, RequestedChunks: 11,
+		PrimaryQueries: 6, PrimaryHits: 1, DiskQueries: 5, DiskHits: 2,
+		Promotions: 1, ReadBytes: 2 * chunkBytes, PromotedUsed: 2,
+		Cascades: 3, WrittenBytes: 8 * chunkBytes,
+	}, cache.Tally())
+}
+
+func TestThreeHitsAndAMissOfTenChunksAreThirtyPercent(t *testing.T) {
+	cache := open(t, 100, 0)
+	serve(t, cache, span(0, 3)...)
+	cache.Tracker().TakeStats()
+	serve(t, cache, span(0, 10)...)
+	stats := cache.Tracker().TakeStats()
+	assert.InDelta(t, 0.75, stats.Tier(0).HitRate(), 1e-9)
+	assert.InDelta(t, 0.3, stats.HitRate(), 1e-9)
+}
+
+func TestEmptyRequestsAndRepeatedKeysAreServed(t *testing.T) {
+	cache := open(t, 2, 10, synchronous)
+	assert.Equal(t, kvcache.Outcome{}, serve(t, cache))
+	keys := []uint64{5, 5, 6, 5}
+	assert.Equal(t, kvcache.Outcome{Chunks: 2, Computed: 2}, serve(t, cache, keys...))
+	assert.Equal(t, kvcache.Outcome{Chunks: 2, PrimaryHits: 2}, serve(t, cache, keys...))
+	assert.Equal(t, []uint64{5, 5, 6, 5}, keys)
+}
+
+func TestWithRoomOnDiskEveryRepeatIsAHitWhateverThePrimarySize(t *testing.T) {
+	requests := append(generated(t, workload.Chat(3), 150), generated(t, workload.SharedPrefixes(3), 100)...)
+	want := exactLRUHits(t, 1<<20, requests)
+	require.Greater(t, want, 500)
+	for _, primary := range []int{1, 7, 300, 1 << 20} {
+		t.Run(fmt.Sprint(primary), func(t *testing.T) {
+			cache := open(t, primary, 1<<20, synchronous, admitAll)
+			assert.Equal(t, want, hitsOf(t, cache, requests))
+			assert.Zero(t, cache.Tally().AllocationFailures+cache.Tally().UncachedChunks+cache.Tally().PromotionFailures)
+		})
+	}
+}
+
+func TestWithoutADiskThePrimaryTierIsAnExactLRU(t *testing.T) {
+	requests := generated(t, workload.Chat(4), 1000)
+	for _, primary := range []int{5, 60, 2000} {
+		cache := open(t, primary, 0)
+		assert.Equal(t, exactLRUHits(t, primary, requests), hitsOf(t, cache, requests), "%d chunks", primary)
+		assert.Len(t, cache.Tracker().Stats().Tiers(), 1)
+	}
+}
+
+func TestPublicTracesGiveTheirKnownHits(t *testing.T) {
+	for _, c := range []struct {
+		trace               string
+		primary, disk, hits int
+	}{
+		{"conversation", 1000, 200_000, 105_710},
+		{"conversation", 10_000, 0, 60_921},
+		{"synthetic", 1000, 200_000, 77_953},
+		{"synthetic", 200_000, 200_000, 77_953},
+		{"synthetic", 1000, 0, 10_050},
+	} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			t.Parallel()
+			assert.Equal(t, c.hits, hitsOf(t, open(t, c.primary, c.disk, synchronous, admitAll), publicTrace(t, c.trace)))
+		})
+	}
+}
+
+func TestOnlyTimedRequestsReachTheDelayHistogram(t *testing.T) {
+	cache := open(t, 10, 0, func(c *kvcache.Config) { c.TimeOneIn = 10 })
+	for range 2000 {
+		serve(t, cache, 1)
+	}
+	primary := cache.Tracker().Stats().Tier(0)
+	assert.EqualValues(t, 2000, primary.Queries)
+	assert.InDelta(t, 200, primary.SyncDelay.Count(), 100)
+}
+
+func chunkFiles(t *testing.T, dir string) []string {
+	files, err := filepath.Glob(filepath.Join(dir, "kvcache-*", "*.chunks"))
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	return files
+}
+
+func TestTheFolderIsBoundedAndKeepsTheMostRecentChunks(t *testing.T) {
+	dir := t.TempDir()
+	cache := open(t, 5, 700, synchronous, func(c *kvcache.Config) { c.Dir = dir })
+	serve(t, cache, span(0, 2000)...)
+	var size int64
+	for _, file := range chunkFiles(t, dir) {
+		info, err := os.Stat(file)
+		require.NoError(t, err)
+		size += info.Size()
+	}
+	assert.EqualValues(t, 700*chunkBytes, size)
+	assert.Zero(t, serve(t, cache, span(1300, 700)...).Computed)
+	assert.Equal(t, 1, serve(t, cache, 1299).Computed)
+}
+
+func TestAChunkDamagedOnDiskIsCaughtAndComputedAgain(t *testing.T) {
+	dir := t.TempDir()
+	cache := open(t, 4, 100, synchronous, func(c *kvcache.Config) { c.Dir = dir })
+	serve(t, cache, 1, 2, 3, 4)
+	serve(t, cache, 5, 6, 7, 8)
+	file := chunkFiles(t, dir)[0]
+	stored, err := os.ReadFile(file)
+	require.NoError(t, err)
+	stored[2*chunkBytes] ^= 1
+	require.NoError(t, os.WriteFile(file, stored, 0o600))
+
+	assert.Equal(t, kvcache.Outcome{Chunks: 4, DiskHits: 4, Computed: 2}, serve(t, cache, 1, 2, 3, 4))
+	assert.EqualValues(t, 1, cache.Tally().PromotionFailures)
+	assert.EqualValues(t, 2*chunkBytes, cache.Tally().ReadBytes)
+
+	serve(t, cache, 5, 6, 7, 8)
+	assert.Equal(t, kvcache.Outcome{Chunks: 4, DiskHits: 4}, serve(t, cache, 1, 2, 3, 4))
+}
+
+func TestCloseRemovesOnlyWhatTheCacheMade(t *testing.T) {
+	dir := t.TempDir()
+	in := func(c *kvcache.Config) { c.Dir = dir }
+	first := open(t, 4, 100, in)
+	foreign := filepath.Join(filepath.Dir(chunkFiles(t, dir)[0]), "notes.txt")
+	require.NoError(t, os.WriteFile(foreign, nil, 0o600))
+	second := open(t, 4, 100, in)
+
+	require.NoError(t, errors.Join(first.Close(), second.Close()))
+	left, err := filepath.Glob(filepath.Join(dir, "*", "*"))
+	require.NoError(t, err)
+	assert.Equal(t, []string{foreign}, left)
+	folders, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	assert.Len(t, folders, 1)
+
+	_, err = first.Serve(t.Context(), []uint64{1})
+	assert.ErrorIs(t, err, kvcache.ErrClosed)
+}
+
+// The cleanup of open makes the comparison.
+func TestTheTallyMatchesTheTrackerUnderFaultsAndCancellation(t *testing.T) {
+	for _, size := range []struct{ primary, disk int }{{3, 1}, {40, 60}, {300, 5000}} {
+		t.Run(fmt.Sprint(size), func(t *testing.T) {
+			cache := open(t, size.primary, size.disk, func(c *kvcache.Config) {
+				c.Backpressure = size.disk > 1000
+				c.Patience, c.JobTimeout, c.Faults.SlowDelay = 2*time.Millisecond, 10*time.Millisecond, time.Millisecond
+			})
+			faults := []kvcache.Fault{kvcache.Healthy, kvcache.Healthy, kvcache.Healthy, kvcache.Slow, kvcache.Hung, kvcache.Full}
+			var users sync.WaitGroup
+			for user := range uint64(8) {
+				users.Go(func() {
+					random := rand.New(rand.NewPCG(user, 0))
+					for range 250 {
+						if random.IntN(40) == 0 {
+							cache.SetFault(faults[random.IntN(len(faults))])
+						}
+						ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.IntN(5000))*time.Microsecond)
+						_, err := cache.Serve(ctx, span(100*random.Uint64N(40), random.Uint64N(20)))
+						cancel()
+						if err != nil {
+							assert.ErrorIs(t, err, context.DeadlineExceeded)
+						}
+					}
+				})
+			}
+			users.Wait()
+
+			// No pin is left: the whole primary tier can be filled again.
+			cache.SetFault(kvcache.Healthy)
+			require.NoError(t, cache.Drain(t.Context()))
+			all := span(1<<40, uint64(size.primary))
+			serve(t, cache, all...)
+			assert.Equal(t, size.primary, serve(t, cache, all...).PrimaryHits)
+		})
+	}
+}
+
+func BenchmarkReplay(b *testing.B) {
+	requests := publicTrace(b, "conversation")
+	for b.Loop() {
+		hitsOf(b, open(b, 1000, 200_000, synchronous, func(c *kvcache.Config) { c.ChunkBytes = 1024 }), requests)
+	}
+}
