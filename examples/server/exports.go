@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -54,7 +55,20 @@ func (x *exports) startReport(o options, source metrics.Source) error {
 	if o.report == "" {
 		return nil
 	}
-	return errors.New("-report is not available yet") //REPORT
+	sink, err := metrics.NewFileSink(o.report)
+	if err != nil {
+		return fmt.Errorf("-report: %w", err)
+	}
+	reporter, err := metrics.NewReporter(source, sink, metrics.ReporterOptions{
+		Interval: o.interval,
+		Metadata: o.labels(),
+		OnError:  func(err error) { fmt.Fprintln(os.Stderr, "server: -report:", err) },
+	})
+	if err != nil {
+		return fmt.Errorf("-report: %w", err)
+	}
+	x.flushes = append(x.flushes, reporter.Close)
+	return nil
 }
 
 // close sends what is still owed. A destination that hangs holds up no other.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetricgrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
@@ -17,6 +18,7 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
 	"github.com/tierstat/tierstat/metrics"
+	"github.com/tierstat/tierstat/metrics/otelbridge"
 )
 
 const (
@@ -68,7 +70,18 @@ func (x *exports) startOTLPMetrics(ctx context.Context, source metrics.Source, l
 	if err != nil {
 		return err
 	}
-	reader := sdkmetric.NewPeriodicReader(exporter) //PRODUCER
+	// The SDK does not convert what a producer gives it, so the producer is
+	// told what the exporter read from its variables.
+	options := otelbridge.Options{Temporality: exporter.Temporality(sdkmetric.InstrumentKindCounter)}
+	_, options.ExponentialHistograms = exporter.Aggregation(sdkmetric.InstrumentKindHistogram).(sdkmetric.AggregationBase2ExponentialHistogram)
+	for name, value := range labels {
+		options.Attributes = append(options.Attributes, attribute.String(name, value))
+	}
+	producer, err := otelbridge.NewProducer(source, options)
+	if err != nil {
+		return err
+	}
+	reader := sdkmetric.NewPeriodicReader(exporter, sdkmetric.WithProducer(producer))
 	provider := sdkmetric.NewMeterProvider(sdkmetric.WithResource(service), sdkmetric.WithReader(reader))
 	x.flushes = append(x.flushes, warnOnly(provider.Shutdown))
 	return nil
