@@ -1,0 +1,66 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"text/template"
+
+	"github.com/stretchr/testify/require"
+)
+
+// savedDashboard is the part of the committed JSON that holds queries.
+type savedDashboard struct {
+	Panels []struct {
+		Title       string
+		Targets     []struct{ Expr, LegendFormat string }
+		FieldConfig struct{ Defaults struct{ Unit string } }
+	}
+	Templating struct {
+		List []struct{ Name, Type, Query, AllValue string }
+	}
+}
+
+func loadDashboard(t *testing.T) (board savedDashboard) {
+	t.Helper()
+	require.NoError(t, json.Unmarshal([]byte(readFile(t, "dashboard.json")), &board))
+	return board
+}
+
+// expand fills in variables as Grafana does; those not chosen are at All.
+func (d savedDashboard) expand(query string, chosen map[string]string) string {
+	return os.Expand(query, func(name string) string {
+		if value, ok := chosen[name]; ok {
+			return value
+		}
+		for _, v := range d.Templating.List {
+			if v.Name == name {
+				return v.AllValue
+			}
+		}
+		return `"undefined variable` // no query parses with this in it
+	})
+}
+
+func TestPanelsAreRightForAMixedFleet(t *testing.T) {
+	t.Parallel()
+	board := loadDashboard(t)
+	firstQuery := func(title string) (string, error) {
+		for _, p := range board.Panels {
+			if p.Title == title {
+				return board.expand(p.Targets[0].Expr, map[string]string{"__rate_interval": "5m", "__range": "20m", "__interval": "1m"}), nil
+			}
+		}
+		return "", fmt.Errorf("no panel is called %q", title)
+	}
+	cases, err := template.New("").Funcs(template.FuncMap{"panel": firstQuery}).Parse(readFile(t, "testdata/panels.yml.tmpl"))
+	require.NoError(t, err)
+	var text strings.Builder
+	require.NoError(t, cases.Execute(&text, nil))
+	file := filepath.Join(t.TempDir(), "panels.yml")
+	require.NoError(t, os.WriteFile(file, []byte(text.String()), 0o600))
+	promtool(t, "test", "rules", file)
+}
