@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// interrupts end one after another, each at a Ctrl-C. None ends the process, so
+// however many come, the results reach a disk.
+type interrupts struct {
+	// stop ends the load, hurry the waits after it, and abandon an upload.
+	stop, hurry, abandon context.Context
+}
+
+func catchInterrupts() (_ interrupts, release func()) {
+	signals := make(chan os.Signal, 3)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	// Ctrl-C also ends the tee in "tierbench | tee", and a write to it would then be fatal.
+	signal.Ignore(syscall.SIGPIPE)
+
+	var levels [3]context.Context
+	var cancels [3]context.CancelCauseFunc
+	for i := range levels {
+		levels[i], cancels[i] = context.WithCancelCause(context.Background())
+	}
+	go func() {
+		for _, cancel := range cancels {
+			<-signals
+			cancel(errors.New("interrupted"))
+		}
+	}()
+	return interrupts{levels[0], levels[1], levels[2]}, func() {
+		signal.Stop(signals)
+		close(signals)
+	}
+}
+
+// wait returns the context for a wait that the next Ctrl-C skips.
+func (i interrupts) wait() context.Context {
+	if i.stop.Err() == nil {
+		return i.stop
+	}
+	return i.hurry
+}

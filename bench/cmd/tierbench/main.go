@@ -1,0 +1,43 @@
+// Command tierbench loads a tiered KV cache and publishes comparable results.
+// See docs/tierbench.md.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+)
+
+// The exit codes besides zero.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+func main() {
+	os.Exit(command(os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func command(args []string, stdout, stderr io.Writer) int {
+	if len(args) > 0 && args[0] == "compare" {
+		return compareCommand(args[1:], stdout, stderr)
+	}
+	o, err := parseOptions(args, stdout)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		return 0
+	case err != nil:
+		fmt.Fprintf(stderr, "tierbench: %v\nRun tierbench -h for the flags.\n", err)
+		return exitUsage
+	}
+	signals, release := catchInterrupts()
+	defer release()
+	code, err := execute(o, signals, stdout, stderr)
+	if err != nil {
+		fmt.Fprintln(stderr, "tierbench:", err)
+	}
+	return code
+}

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/tierstat/tierstat/bench/internal/display"
+	"github.com/tierstat/tierstat/bench/internal/report"
+	"github.com/tierstat/tierstat/bench/internal/results"
+)
+
+// keepMeasurements puts them on local disk before any further wait.
+func (s *session) keepMeasurements() {
+	s.add(results.StatsFile, s.run.StatsJSONL)
+	s.add(results.StatsCSVFile, s.run.StatsCSV)
+	s.add(results.HistoryFile, s.run.HistoryCSV)
+	s.add(results.FailuresFile, s.run.FailuresCSV)
+	s.add(results.TracesFile, s.run.TracesTSV)
+	s.run.Status.StatsGenerated = !s.run.Measured.Empty()
+	if err := s.saveSpare(); err != nil {
+		s.warn("no local copy", err)
+	}
+}
+
+// add makes a file. One that cannot be made costs no other.
+func (s *session) add(name string, render func() ([]byte, error)) {
+	if file, err := render(); err != nil {
+		s.warn(name, err)
+	} else {
+		s.files[name] = file
+	}
+}
+
+// publish says what was measured and where it is. Its error is the run's.
+func (s *session) publish(stdout io.Writer) error {
+	s.add(results.ServerFile, s.run.ServerJSON)
+	s.add(results.ReportFile, func() ([]byte, error) { return report.HTML(&s.run) })
+	summary := summaryOf(&s.run)
+	fmt.Fprintf(stdout, "\n%s\n", summary)
+	for line := range strings.Lines(summary) {
+		s.journal.write(strings.TrimSuffix(line, "\n"), false)
+	}
+
+	_ = s.saveSpare() // tried again below, if it turns out to matter
+	if err := s.upload(); err != nil {
+		s.fail(fmt.Errorf("could not publish to %s: %w", s.folder.Path(""), err))
+		if err := s.saveSpare(); err != nil {
+			_, _ = stdout.Write(s.files[results.StatsFile])
+			return fmt.Errorf("%s\nNor could the files be kept on local disk (%w), so %s is printed above", s.run.Status.Error, err, results.StatsFile)
+		}
+		return fmt.Errorf("%s\nThe files are in %s", s.run.Status.Error, s.spare)
+	}
+	if s.spare != "" {
+		_ = os.RemoveAll(s.spare)
+	}
+	fmt.Fprintln(stdout, "Results:", s.folder.Path(""))
+	if s.files[results.ReportFile] != nil {
+		fmt.Fprintln(stdout, "Report: ", s.folder.Path(results.ReportFile))
+	}
+	if s.run.Status.Error != "" {
+		return errors.New(s.run.Status.Error)
+	}
+	return nil
+}
+
+// complete brings the log and the status up to date, and returns the files'
+// names. The status is last, so that it vouches for the others.
+func (s *session) complete() []string {
+	s.files[results.LogFile] = s.journal.file()
+	delete(s.files, results.StatusFile)
+	names := append(slices.Sorted(maps.Keys(s.files)), results.StatusFile)
+	s.files[results.StatusFile] = s.run.Status.JSON()
+	return names
+}
+
+func (s *session) upload() error {
+	parent := s.interrupts.abandon
+	if s.folder.Local() {
+		parent = context.Background()
+	}
+	for _, name := range s.complete() {
+		ctx, cancel := context.WithTimeout(parent, destTimeout)
+		err := s.folder.Write(ctx, name, s.files[name])
+		cancel()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// saveSpare writes to a new temporary folder, or failing that a new one in the
+// working folder: the cache's own files may have filled the first's disk.
+func (s *session) saveSpare() (err error) {
+	for _, parent := range []string{os.TempDir(), "."} {
+		if s.spare == "" {
+			if s.spare, err = os.MkdirTemp(parent, "tierbench-unpublished-"); err != nil {
+				continue
+			}
+		}
+		var errs []error
+		for _, name := range s.complete() {
+			errs = append(errs, os.WriteFile(filepath.Join(s.spare, name), s.files[name], 0o666))
+		}
+		if err = errors.Join(errs...); err == nil {
+			return nil
+		}
+		_ = os.RemoveAll(s.spare)
+		s.spare = ""
+	}
+	return err
+}
+
+func summaryOf(run *results.Run) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "operation\trequests\tfailures\trate/s\tp50\tp99\tmax")
+	for _, o := range run.Measured.Operations {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", o.Name, display.Number(float64(o.Requests)), display.Number(float64(o.Failures)),
+			display.Number(o.Rate), display.Latency(o.P50), display.Latency(o.P99), display.Latency(o.Max))
+	}
+	table.Flush()
+	if figures, _ := run.Server.Best(); figures.HitRate != nil {
+		var tiers []string
+		for _, tier := range figures.Tiers {
+			tiers = append(tiers, display.Text(tier.Label)+" "+display.Optional(tier.HitShare, display.Percent))
+		}
+		fmt.Fprintf(&text, "hit rate %s (%s)\n", display.Percent(*figures.HitRate), strings.Join(tiers, ", "))
+	}
+	return text.String()
+}

@@ -1,0 +1,261 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tierstat/tierstat/bench/internal/dest"
+	"github.com/tierstat/tierstat/bench/internal/display"
+	"github.com/tierstat/tierstat/bench/internal/hardware"
+	"github.com/tierstat/tierstat/bench/internal/harvest"
+	"github.com/tierstat/tierstat/bench/internal/load"
+	"github.com/tierstat/tierstat/bench/internal/measure"
+	"github.com/tierstat/tierstat/bench/internal/results"
+	"github.com/tierstat/tierstat/bench/internal/target"
+	"github.com/tierstat/tierstat/examples/kvcache"
+	"github.com/tierstat/tierstat/internal/workload"
+)
+
+// destTimeout is how long a bucket gets, retries included, for one step.
+const destTimeout = 30 * time.Second
+
+// session is one run, from its flags to its published files.
+type session struct {
+	options    *options
+	interrupts interrupts
+	journal    *journal
+	run        results.Run
+
+	source workload.Source
+	trace  *traceFile // nil for a generated workload
+	folder *dest.Folder
+	files  map[string][]byte
+	// spare is a local folder that holds the files until they are published.
+	spare    string
+	exporter *target.Exporter
+	target   interface {
+		load.Target
+		harvest.Source
+		io.Closer
+	}
+	prometheus    *harvest.Prometheus
+	prometheusErr error
+}
+
+// execute does a run. Only what happens before the load can end it early.
+func execute(o *options, signals interrupts, stdout, stderr io.Writer) (code int, err error) {
+	s := &session{options: o, interrupts: signals, journal: newJournal(stderr), files: map[string][]byte{}}
+	defer s.close()
+	s.introduce()
+	if err := s.prepare(); err != nil {
+		return exitFailed, err
+	}
+	failure := s.measure()
+	s.keepMeasurements()
+	s.askPrometheus()
+	if err := s.target.Close(); err != nil {
+		s.warn("the cache's files", err)
+	}
+	s.conclude(failure)
+	err = s.publish(stdout)
+	return *s.run.Status.ExitCode, err
+}
+
+func (s *session) introduce() {
+	o := s.options
+	s.run = results.Run{Name: o.name, Tag: o.tag, Description: o.describe(), Config: o.config, Plan: o.plan}
+	s.journal.log("configuration:")
+	for _, name := range slices.Sorted(maps.Keys(o.config)) {
+		s.journal.log(fmt.Sprintf("  -%-19s %s", name, cmp.Or(display.Text(o.config[name]), `""`)))
+	}
+	var err error
+	if s.run.Hardware, err = hardware.Read(s.interrupts.stop); err != nil {
+		s.warn("hardware facts", err)
+	}
+	s.run.Cores = cmp.Or(o.cores, s.run.Hardware.Cores)
+	s.journal.log("hardware: " + s.run.Hardware.String())
+}
+
+// prepare finds whatever would spoil the run, and then leaves nothing in dest.
+func (s *session) prepare() (err error) {
+	o := s.options
+	if err := s.openSource(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(s.interrupts.stop, destTimeout)
+	defer cancel()
+	id := dest.ID{Name: o.name, Tag: o.tag, Time: time.Now()}
+	if s.folder, err = dest.Claim(ctx, o.dest, id, results.StatusFile, results.Status{State: results.Running}.JSON()); err != nil {
+		return fmt.Errorf("cannot write to -dest %s: %w", o.dest, err)
+	}
+	s.journal.log("results will go to " + s.folder.Path(""))
+
+	if s.prometheusErr = s.connectPrometheus(); s.prometheusErr != nil {
+		s.warn("no figures from Prometheus", s.prometheusErr)
+	}
+	if err := s.openTarget(); err != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), destTimeout)
+		defer cancel()
+		return errors.Join(err, s.folder.Release(ctx, results.StatusFile))
+	}
+	return nil
+}
+
+func (s *session) openSource() (err error) {
+	if s.options.trace == "" {
+		s.source, err = workload.Generate(s.options.workload, s.options.seed)
+		return err
+	}
+	// A pipe or a terminal can keep the first line waiting past a Ctrl-C.
+	var trace *traceFile
+	opened := make(chan error, 1)
+	go func() {
+		var err error
+		trace, err = openTrace(s.options.trace)
+		opened <- err
+	}()
+	select {
+	case err = <-opened:
+		s.source, s.trace = trace, trace
+	case <-s.interrupts.stop.Done():
+		err = context.Cause(s.interrupts.stop)
+	}
+	if err != nil {
+		return fmt.Errorf("-trace: %w", err)
+	}
+	return nil
+}
+
+// connectPrometheus also starts the /metrics that it is to scrape.
+func (s *session) connectPrometheus() (err error) {
+	o := s.options
+	subject := harvest.Subject{Instance: o.instance}
+	if o.target != nil {
+		subject.URL = o.target.Public
+	} else if o.listen != "" {
+		subject.Labels = map[string]string{"test_name": o.name, "tag": o.tag}
+		if s.exporter, err = target.Export(o.listen, subject.Labels); err != nil {
+			return fmt.Errorf("-listen: %w", err)
+		}
+		subject.URL = &url.URL{Scheme: "http", Host: s.exporter.Address}
+		s.journal.log("serving " + subject.URL.JoinPath("metrics").String())
+	}
+	if o.prometheus != nil {
+		s.prometheus, err = harvest.Connect(s.interrupts.stop, o.prometheus, subject, func() {
+			s.journal.log("waiting for Prometheus to scrape the target, so that earlier traffic is left out")
+		})
+	}
+	return err
+}
+
+func (s *session) openTarget() error {
+	if s.options.target != nil {
+		s.target = target.NewServer(s.options.target, s.options.plan.Users)
+		return nil
+	}
+	config := s.options.cache
+	config.Faults.Notify = func(fault kvcache.Fault) { s.journal.log("disk fault: " + string(fault)) }
+	cache, err := kvcache.Open(config)
+	if err != nil {
+		return fmt.Errorf("cannot open the cache: %w", err)
+	}
+	s.target = target.Cache{Cache: cache}
+	if s.exporter != nil {
+		s.exporter.Show(target.Cache{Cache: cache})
+	}
+	return nil
+}
+
+// measure runs the load, and returns the workload's error if it had one.
+func (s *session) measure() (failure error) {
+	s.journal.log(s.run.Description)
+	runner := load.Runner{Plan: s.options.plan, Source: s.source, Target: s.target, Recorder: measure.NewRecorder(s.options.plan.OpenLoop())}
+	watcher := harvest.Watch(s.interrupts.stop, s.target)
+	endProgress := s.showProgress(runner.Recorder)
+	s.run.Measured, failure = runner.Run(s.interrupts.stop, s.interrupts.hurry)
+	endProgress()
+	if s.run.Status.State = results.Completed; s.interrupts.stop.Err() != nil {
+		s.run.Status.State = results.Interrupted
+	}
+
+	var err error
+	s.run.Watched, err = watcher.Finish(s.interrupts.wait(), len(s.run.Measured.History))
+	s.run.Server = results.ServerSummary{Source: results.FromTracker, Figures: s.run.Watched.Figures}
+	if err != nil {
+		s.run.Server.Error = err.Error()
+		s.warn("the tracker's figures", err)
+	}
+	if restarts := s.run.Watched.Figures.Restarts; restarts != nil && *restarts > 0 {
+		s.warn("the tracker's figures", errors.New("the target restarted, and what it counted just before is missing"))
+	}
+	return failure
+}
+
+func (s *session) askPrometheus() {
+	if s.options.prometheus == nil {
+		return
+	}
+	s.run.Server = results.ServerSummary{Source: results.FromPrometheus, Direct: &s.run.Watched.Figures}
+	if s.prometheus != nil {
+		s.run.Server.Figures, s.prometheusErr = s.prometheus.Finish(s.interrupts.wait(), func() {
+			s.journal.log("waiting for Prometheus to scrape the target once more; Ctrl-C skips this")
+		})
+		if s.prometheusErr != nil {
+			s.warn("no figures from Prometheus", s.prometheusErr)
+		}
+	}
+	if s.prometheusErr != nil {
+		s.run.Server.Error = s.prometheusErr.Error()
+	}
+}
+
+// conclude settles the status.
+func (s *session) conclude(failure error) {
+	measured, status := s.run.Measured, &s.run.Status
+	status.StatsGenerated, status.ExitCode = !measured.Empty(), new(0)
+	if failure == nil && measured.Empty() && !s.options.allowEmpty {
+		why := "none was made"
+		if len(measured.Failures) > 0 {
+			why = measured.Failures[0].Cause
+		}
+		failure = fmt.Errorf("no measurements: no request succeeded (%s); -allow-empty-stats accepts that", why)
+	}
+	if failure != nil {
+		s.fail(failure)
+	} else if status.State == results.Interrupted {
+		status.ExitCode = new(exitInterrupted)
+	}
+}
+
+func (s *session) fail(err error) {
+	status := &s.run.Status
+	status.State, status.ExitCode = results.Failed, new(exitFailed)
+	status.Error = strings.TrimPrefix(status.Error+"; "+err.Error(), "; ")
+	s.journal.write("error: "+err.Error(), false) // the console gets it last of all
+}
+
+func (s *session) warn(about string, err error) {
+	warning := about + ": " + strings.ReplaceAll(err.Error(), "\n", "; ")
+	s.run.Status.Warnings = append(s.run.Status.Warnings, warning)
+	s.journal.log("warning: " + warning)
+}
+
+func (s *session) close() {
+	if s.exporter != nil {
+		s.exporter.Close()
+	}
+	if s.folder != nil {
+		s.folder.Close()
+	}
+	if s.trace != nil {
+		s.trace.file.Close()
+	}
+}

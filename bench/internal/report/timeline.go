@@ -1,0 +1,153 @@
+package report
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tierstat/tierstat/bench/internal/display"
+	"github.com/tierstat/tierstat/bench/internal/harvest"
+	"github.com/tierstat/tierstat/bench/internal/measure"
+	"github.com/tierstat/tierstat/bench/internal/results"
+)
+
+// maxPoints bounds a line, and so the page, however long the run.
+const maxPoints = 300
+
+// timeline makes the charts that run over time. A point covers step seconds.
+type timeline struct {
+	run    *results.Run
+	step   int
+	labels []string
+}
+
+func newTimeline(run *results.Run) timeline {
+	seconds := len(run.Measured.History)
+	t := timeline{run: run, step: max(1, (seconds+maxPoints-1)/maxPoints)}
+	for second := 0; second < seconds; second += t.step {
+		t.labels = append(t.labels, (time.Duration(second) * time.Second).String())
+	}
+	return t
+}
+
+func (t timeline) throughput() chart {
+	c := t.chart("Throughput", "requests a second", display.Number)
+	if t.run.Measured.OpenLoop {
+		c.Lines = append(c.Lines, line{"planned", grey, t.measured(mean, func(s measure.Second) float64 { return float64(s.Planned) })})
+	}
+	c.Lines = append(c.Lines, line{"succeeded", blue, t.measured(mean, func(s measure.Second) float64 { return s.Rate })})
+	if t.run.Measured.Total.Failures > 0 {
+		c.Lines = append(c.Lines, line{"failed", red, t.measured(mean, func(s measure.Second) float64 { return float64(s.Failures) })})
+	}
+	return c
+}
+
+func (t timeline) latency() chart {
+	c := t.chart("Latency", "of the requests that ended in each second", display.Latency)
+	if t.run.Measured.OpenLoop {
+		c.Note = "from the planned start"
+	}
+	percentile := func(name, color string, of func(measure.Second) float64) line {
+		return line{name, color, t.measured(slices.Max, func(s measure.Second) float64 {
+			if s.Requests == 0 {
+				return math.NaN()
+			}
+			return of(s)
+		})}
+	}
+	c.lowestTop, c.Lines = 0.001, []line{
+		percentile("p99", amber, func(s measure.Second) float64 { return s.P99 }),
+		percentile("p95", violet, func(s measure.Second) float64 { return s.P95 }),
+		percentile("p50", blue, func(s measure.Second) float64 { return s.P50 }),
+	}
+	return c
+}
+
+func (t timeline) hits() chart {
+	c := t.chart("Hits by tier", "share of requested chunks, stacked", axisPercent)
+	c.stacked, c.lowestTop = true, 0.05
+	colors := []string{blue, teal, violet, amber, grey}
+	requested := t.watched(mean, func(s harvest.Second) float64 { return float64(s.Requested) })
+	for i, tier := range t.run.Watched.Figures.Tiers {
+		shares := t.watched(mean, func(s harvest.Second) float64 { return float64(s.Hits[tier.Label]) })
+		for point := range shares {
+			// A second can hold a request's hits without the request.
+			shares[point] = min(shares[point], requested[point]) / requested[point]
+		}
+		c.Lines = append(c.Lines, line{tier.Label, colors[i%len(colors)], shares})
+	}
+	return c
+}
+
+func (t timeline) jobs() chart {
+	c := t.chart("Jobs in flight", "sampled each second", display.Number)
+	c.Lines = []line{
+		{"promotions", blue, t.watched(slices.Max, func(s harvest.Second) float64 { return float64(s.Promotions) })},
+		{"cascades", teal, t.watched(slices.Max, func(s harvest.Second) float64 { return float64(s.Cascades) })},
+	}
+	return c
+}
+
+func (t timeline) drops() chart {
+	c := t.chart("Drops and failed jobs", "a second", display.Number)
+	c.Lines = []line{
+		{"failed jobs", red, t.watched(mean, func(s harvest.Second) float64 { return float64(s.FailedJobs) })},
+		{"stores dropped", amber, t.watched(mean, func(s harvest.Second) float64 { return float64(s.StoresDropped) })},
+	}
+	return c
+}
+
+func capacity(figures harvest.Figures) chart {
+	c := chart{Title: "Capacity curve", Note: "estimated hit rate of an LRU cache, by its size in chunks", format: axisPercent, valued: true, lowestTop: 0.05}
+	rates := line{Color: violet}
+	for _, point := range figures.CapacityCurve {
+		c.labels = append(c.labels, display.Number(float64(point.Chunks)))
+		rates.values = append(rates.values, point.HitRate)
+		c.lowestTop = max(c.lowestTop, min(1, 1.1*point.HitRate)) // room for its label
+	}
+	c.Lines, c.labelCount = []line{rates}, len(c.labels)
+	return c
+}
+
+func (t timeline) chart(title, note string, format func(float64) string) chart {
+	return chart{Title: title, Note: note, labels: t.labels, labelCount: min(len(t.labels), 10), format: format, lowestTop: 4}
+}
+
+func (t timeline) measured(join func([]float64) float64, of func(measure.Second) float64) []float64 {
+	return t.points(join, func(second int) float64 { return of(t.run.Measured.History[second]) })
+}
+
+func (t timeline) watched(join func([]float64) float64, of func(harvest.Second) float64) []float64 {
+	return t.points(join, func(second int) float64 {
+		if history := t.run.Watched.History; second < len(history) && history[second].Known {
+			return of(history[second])
+		}
+		return math.NaN()
+	})
+}
+
+// points joins the seconds of each point, leaving out those that are NaN.
+func (t timeline) points(join func([]float64) float64, of func(second int) float64) []float64 {
+	points := make([]float64, len(t.labels))
+	for point := range points {
+		var known []float64
+		for second := point * t.step; second < min((point+1)*t.step, len(t.run.Measured.History)); second++ {
+			if value := of(second); !math.IsNaN(value) {
+				known = append(known, value)
+			}
+		}
+		if points[point] = math.NaN(); len(known) > 0 {
+			points[point] = join(known)
+		}
+	}
+	return points
+}
+
+func mean(values []float64) (mean float64) {
+	for _, value := range values {
+		mean += value / float64(len(values))
+	}
+	return mean
+}
+
+func axisPercent(share float64) string { return display.Number(100*share) + "%" }
