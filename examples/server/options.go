@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"strings"
 	"time"
 
@@ -73,6 +74,8 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 		return o, errors.New("-trace needs a file name")
 	case given["trace"] && given["workload"] && generate:
 		return o, errors.New("give -trace or -workload, not both")
+	case sameFile(o.trace, o.report):
+		return o, errors.New("-report would write into the -trace file")
 	}
 	if generate && o.trace == "" {
 		var err error
@@ -87,4 +90,10 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 // labels are the two that vLLM puts on every series.
 func (o options) labels() map[string]string {
 	return map[string]string{"model_name": o.modelName, "engine": o.engine}
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
