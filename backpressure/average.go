@@ -6,21 +6,21 @@ import (
 )
 
 // average is the moving average of store latency, with the pressure and the ramp
-// that follow from it. But for the cap, these are vLLM's rules. It reads the
-// clock only under pressure or on the ramp.
+// that follow from it. But for the cap, these are vLLM's rules. It reads no
+// clock while the tier is healthy.
 type average struct {
 	value     float64 // seconds per MiB; zero during warm-up
 	samples   int     // counted up to Config.Warmup
 	warmupSum float64
 
 	pressured bool
-	decayedAt time.Time // the time that value is for, under pressure
+	decayedAt time.Time // the time that value is for; zero if it is not decaying
 	rampEnd   time.Time // zero if not on the ramp
 	calm      int       // samples in a row that left value below Low
 }
 
 func (a *average) add(c *Config, sample float64) {
-	a.advance(c)
+	a.decay(c)
 	if a.samples >= c.Warmup {
 		a.set(c, c.Alpha*sample+(1-c.Alpha)*a.value)
 		return
@@ -34,7 +34,7 @@ func (a *average) add(c *Config, sample float64) {
 
 // raise lifts the average to floor at least, and ends the warm-up.
 func (a *average) raise(c *Config, floor float64) {
-	a.advance(c)
+	a.decay(c)
 	a.samples = c.Warmup
 	a.set(c, max(a.value, floor))
 }
@@ -52,40 +52,41 @@ func (a *average) set(c *Config, value float64) {
 	case a.pressured && a.value < c.Low:
 		a.pressured, a.rampEnd = false, a.decayedAt.Add(c.Ramp)
 	}
+	if !a.pressured {
+		a.decayedAt = time.Time{}
+	}
 }
 
-// advance brings the average up to the present. Pressure ends at the moment when
-// the decay crossed Low, so the outcome does not depend on who looks, or when.
-func (a *average) advance(c *Config) {
-	if !a.pressured && a.rampEnd.IsZero() {
+// decay brings the average up to the present. Pressure ends at the moment when it
+// crossed Low, and the decay goes on until the next sample, so the outcome does
+// not depend on who looks, or when.
+func (a *average) decay(c *Config) {
+	if a.decayedAt.IsZero() {
 		return
 	}
 	now := time.Now()
-	if a.pressured {
-		halvings := float64(now.Sub(a.decayedAt)) / float64(c.HalfLife)
-		if decayed := a.value * math.Exp2(-halvings); decayed >= c.Low {
-			a.value, a.decayedAt = decayed, now
-			return
-		}
+	decayed := a.value * math.Exp2(-float64(now.Sub(a.decayedAt))/float64(c.HalfLife))
+	if a.pressured && decayed < c.Low {
 		crossed := a.decayedAt.Add(time.Duration(math.Log2(a.value/c.Low) * float64(c.HalfLife)))
-		a.value, a.pressured, a.rampEnd = c.Low, false, crossed.Add(c.Ramp)
+		a.pressured, a.rampEnd = false, crossed.Add(c.Ramp)
 	}
-	if !now.Before(a.rampEnd) {
-		a.rampEnd = time.Time{}
-	}
+	a.value, a.decayedAt = decayed, now
 }
 
 // dropShare returns the share of stores to drop, from 0 to 1.
 func (a *average) dropShare(c *Config) float64 {
-	a.advance(c)
+	if a.pressured {
+		a.decay(c)
+	}
 	switch {
 	case a.pressured && c.Policy == DropAll:
 		return 1
 	case a.pressured:
 		return min(max((a.value/c.High-1)/(c.DropAllFactor-1), 0), 1)
-	case !a.rampEnd.IsZero() && a.calm < c.RampSamples:
+	case !a.rampEnd.IsZero() && a.calm < c.RampSamples && time.Now().Before(a.rampEnd):
 		return 0.5
 	}
+	a.rampEnd = time.Time{}
 	return 0
 }
 

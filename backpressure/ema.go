@@ -1,7 +1,6 @@
 package backpressure
 
 import (
-	"math"
 	"sync"
 	"time"
 )
@@ -24,8 +23,10 @@ type EMA struct {
 	average  average
 	stall    stall
 	headroom headroom
-	failures int     // in a row, counted up to Config.Failures
 	owed     float64 // drops due and not yet made, within ±0.5
+
+	failures     int  // in a row, counted up to Config.Failures
+	failedSlowly bool // the last failure took longer than High allows
 }
 
 // Local returns a detector for a local disk: pressure begins above 0.010 s/MiB
@@ -59,7 +60,7 @@ func (e *EMA) Admit(b Backlog) bool {
 	defer e.mu.Unlock()
 	e.headroom.see(b.Stores)
 	if !e.decide(b) {
-		e.headroom.peak = 0
+		e.headroom.drop()
 		return false
 	}
 	e.headroom.admit()
@@ -71,19 +72,20 @@ func (e *EMA) decide(b Backlog) bool {
 	failing := e.failures == c.Failures
 	hopeless := c.DropAllFactor * c.High
 
-	// A failing tier does not get the benefit of MinStall: its failures may be
-	// the time-outs of a hang, and each of them restarts the wait.
-	if wait := e.stall.wait(b); b.Stores > 0 && (wait >= c.MinStall || failing && wait > 0) {
+	if wait := e.stall.wait(b); b.Stores > 0 && wait >= c.MinStall {
 		storeMiB := float64(max(b.Bytes, 1)) / mib / float64(b.Stores)
 		if patience := hopeless * storeMiB; wait.Seconds() >= patience {
 			e.stall.latency = min(wait.Seconds()/storeMiB, c.CapFactor*c.High)
-			first := max(patience, c.MinStall.Seconds())
-			return wait >= c.MinStall && e.stall.probe(b, first, max(patience, c.MaxProbeInterval.Seconds()))
+			return e.stall.probe(b, max(patience, c.MinStall.Seconds()), max(patience, c.MaxProbeInterval.Seconds()))
 		}
 	}
 
 	share := e.average.dropShare(c)
 	switch {
+	case failing && e.failedSlowly && b.Stalled > 0:
+		// This is a hang with time-outs, each of which restarts the wait. One
+		// trial store at a time is enough.
+		return false
 	case b.Stores >= warmupBacklog && e.average.seedsAbove(c, hopeless):
 		return false
 	case share == 0:
@@ -94,10 +96,17 @@ func (e *EMA) decide(b Backlog) bool {
 	case !failing && c.Policy == DropShare && e.headroom.fits(b.Stores, c.Parallelism):
 		return true
 	}
-	// Carrying the remainder makes the drops even, and their number exact.
-	drops := math.Floor(e.owed + share + 0.5)
-	e.owed += share - drops
-	return drops == 0
+	return !e.drop(share)
+}
+
+// drop is true in share of its calls. Carrying the remainder makes the drops
+// even, and their number exact.
+func (e *EMA) drop(share float64) bool {
+	if e.owed += share; e.owed < 0.5 {
+		return false
+	}
+	e.owed--
+	return true
 }
 
 // Observe reports a finished store. A success of no bytes, or of negative
@@ -110,7 +119,9 @@ func (e *EMA) Observe(bytes int64, took time.Duration, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.stall.end()
+	sizeMiB := float64(bytes) / mib
 	if err != nil {
+		e.failedSlowly = took.Seconds() > c.High*sizeMiB
 		if e.failures = min(e.failures, c.Failures-1) + 1; e.failures == c.Failures {
 			e.average.raise(c, c.FailureFactor*c.High)
 		}
@@ -118,7 +129,7 @@ func (e *EMA) Observe(bytes int64, took time.Duration, err error) {
 	}
 	e.failures = 0
 	if bytes > 0 && took >= 0 {
-		sample := took.Seconds() / (float64(bytes) / mib)
+		sample := took.Seconds() / sizeMiB
 		e.average.add(c, sample)
 		e.headroom.succeed(sample <= c.High)
 	}
@@ -133,6 +144,6 @@ func (e *EMA) Latency() float64 {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.average.advance(&e.config)
+	e.average.decay(&e.config)
 	return max(e.average.value, e.stall.latency)
 }

@@ -11,6 +11,12 @@ const trackRecord = 50
 type headroom struct {
 	admitted, succeeded int // counted up to trackRecord
 
+	// A tier that is overloaded from the start may never get its track record. It
+	// shows the same by running dry, twice, while stores are being dropped.
+	ranDry      int
+	dropping    bool // since the last success
+	wasDropping bool // before the last success, and no backlog was seen since
+
 	// standing is the backlog that never went away over the last trackRecord
 	// fast stores in a row. It takes in the jobs that will never finish.
 	standing int
@@ -26,12 +32,19 @@ type headroom struct {
 
 func (h *headroom) see(stores int) {
 	h.standing, h.lowest = min(h.standing, stores), min(h.lowest, stores)
+	if h.wasDropping && stores == 0 {
+		h.ranDry = min(h.ranDry+1, 2)
+	}
+	h.wasDropping = false
 }
+
+func (h *headroom) drop() { h.peak, h.dropping = 0, true }
 
 func (h *headroom) admit() { h.admitted = min(h.admitted+1, trackRecord) }
 
 func (h *headroom) succeed(fast bool) {
 	h.succeeded = min(h.succeeded+1, trackRecord)
+	h.wasDropping, h.dropping = h.wasDropping || h.dropping, false
 	if !fast {
 		h.fast, h.lowest = 0, math.MaxInt
 		if h.slow++; h.slow/2 > h.peak {
@@ -50,6 +63,6 @@ func (h *headroom) succeed(fast bool) {
 
 // fits reports whether there is room for one more beside stores in flight.
 func (h *headroom) fits(stores, parallelism int) bool {
-	proven := h.admitted == trackRecord && h.succeeded == trackRecord
+	proven := h.admitted == trackRecord && h.succeeded == trackRecord || h.ranDry == 2
 	return proven && stores-max(h.standing, h.peak) < parallelism
 }

@@ -28,7 +28,7 @@ func (s *stall) wait(b Backlog) time.Duration {
 	if !s.seen && b.Stalled <= 0 {
 		s.settled, s.seen = b.Stores, true
 	}
-	if s.from == 0 && b.Stores == s.settled+1 {
+	if s.from == 0 && (b.Stores == 1 || b.Stores == s.settled+1) {
 		s.from = max(b.Stalled, 0)
 	}
 	return b.Stalled - s.from
