@@ -289,7 +289,7 @@ func TestJobsEndOnTimeWhateverTheBackEndDoes(t *testing.T) {
 
 		time.Sleep(29*time.Second - 1)
 		requireOpen(t, first)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		requireEnded(t, first, jobs.ErrTimeout)
 		result, _ := first.Result()
 		require.ErrorContains(t, result.Err, "the latest round failed")
