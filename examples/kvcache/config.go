@@ -7,7 +7,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/tierstat/tierstat/backpressure"
 	"github.com/tierstat/tierstat/tiering"
 )
 
@@ -29,8 +28,8 @@ type Config struct {
 	// Synchronous makes a request wait for all of its jobs, so that counts
 	// repeat exactly when requests come one at a time.
 	Synchronous bool
-	// Patience is how long a request waits for chunks from the disk before it
-	// computes them instead. Each MiB adds 10 ms.
+	// Patience is how long a request waits for a job that it needs before it
+	// goes on without. Each MiB adds 10 ms.
 	Patience time.Duration
 	// JobTimeout is how long a job stays in flight before it fails.
 	JobTimeout time.Duration
@@ -62,7 +61,7 @@ func (c *Config) RegisterFlags(flags *flag.FlagSet) {
 	flags.StringVar(&c.Dir, "dir", c.Dir, "existing `folder` in which the disk tier makes its own (default: the temporary folder)")
 	flags.BoolVar(&c.Backpressure, "backpressure", c.Backpressure, "shed stores while the disk is slow, hung or full; =false admits every store")
 	flags.IntVar(&c.TimeOneIn, "time-one-in", c.TimeOneIn, "time the lookups of one request in `n`")
-	flags.DurationVar(&c.Patience, "patience", c.Patience, "how long a request waits for the disk before it computes the chunks")
+	flags.DurationVar(&c.Patience, "patience", c.Patience, "how long a request waits for the disk before it goes on without")
 	flags.DurationVar(&c.JobTimeout, "job-timeout", c.JobTimeout, "how long a disk job stays in flight before it fails")
 	c.Faults.registerFlags(flags)
 }
@@ -97,12 +96,7 @@ func (c Config) tracker() (tiering.Config, error) {
 	}
 	tier := tiering.Tier{Type: "fs"}
 	if c.Backpressure {
-		// This is backpressure.Local for real KV chunks, which are several MiB.
-		// Its threshold is seconds per MiB, which no disk meets with a tiny
-		// chunk, so a tiny one is allowed the time of a real one.
-		const localHigh, realChunkBytes = 0.010, 4 << 20
-		scale := max(1, realChunkBytes/float64(c.ChunkBytes))
-		detector, err := backpressure.NewEMA(backpressure.Config{High: localHigh * scale})
+		detector, err := newDetector(c)
 		if err != nil {
 			return config, err
 		}

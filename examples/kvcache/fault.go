@@ -83,7 +83,7 @@ func (l *faultList) String() string {
 
 func (l *faultList) Set(text string) error {
 	*l = nil
-	for _, name := range strings.Fields(strings.ReplaceAll(strings.ToLower(text), ",", " ")) {
+	for name := range strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(text), ",", " ")) {
 		*l = append(*l, Fault(name))
 	}
 	return nil

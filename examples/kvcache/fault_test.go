@@ -168,6 +168,35 @@ func TestEachFaultIsShedAndRecoveredFrom(t *testing.T) {
 	}
 }
 
+func TestAHangUnderAFlatOutLoadIsShedBeforeRAMIsPinnedFull(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cache := open(t, 2500, 10_000)
+		cache.SetFault(kvcache.Hung)
+		var users sync.WaitGroup
+		for user := range uint64(8) {
+			users.Go(func() {
+				for i := range uint64(40) {
+					_, _ = cache.Serve(t.Context(), span(user<<32+i*20, 20))
+				}
+			})
+		}
+		users.Wait()
+		assert.Less(t, diskStats(cache).Cascades.PrimaryUsage, 0.7)
+		assert.Positive(t, cache.Tally().DroppedStores)
+		assert.Zero(t, cache.Tally().UncachedChunks)
+	})
+}
+
+func TestARequestLargerThanRAMReachesASlowDiskWhole(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cache := open(t, 100, 1000)
+		cache.SetFault(kvcache.Slow)
+		serve(t, cache, span(0, 1000)...)
+		require.NoError(t, cache.Drain(t.Context()))
+		assert.EqualValues(t, 1000*chunkBytes, cache.Tally().WrittenBytes)
+	})
+}
+
 func TestAFullDiskIsShedFromTheThirdFailure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cache := open(t, 10, 10, synchronous)

@@ -230,9 +230,7 @@ func (r request) promote(keys []lookup.Key) (lost []lookup.Key, err error) {
 // awaitPromotion returns how many chunks came in time. A promotion that is
 // late goes on without the request, for later ones to use.
 func (r request) awaitPromotion(p *promotion) (landed int) {
-	const perMiB = 10 * time.Millisecond
-	patience := r.config.Patience + time.Duration(r.bytes(len(p.batch.chunks))>>20)*perMiB
-	if !r.awaitJob(p.handle, patience) && r.ctx.Err() != nil {
+	if !r.awaitJob(p.handle, r.patience(p.batch)) && r.ctx.Err() != nil {
 		p.handle.Cancel()
 	}
 	r.mu.Lock()
@@ -271,8 +269,11 @@ func (r request) store(keys []lookup.Key) {
 		r.ram.settle(b, contents)
 		r.mu.Unlock()
 
-		// The rest needs the room that this cascade pins.
-		if cascade := r.startCascade(b.chunks); cascade != nil && (len(rest) > 0 || busy || r.config.Synchronous) {
+		switch cascade := r.startCascade(b.chunks); {
+		case cascade == nil:
+		case len(rest) > 0: // which needs the room that this cascade pins
+			r.awaitJob(cascade, r.patience(b))
+		case busy || r.config.Synchronous:
 			r.awaitJob(cascade, headStart)
 		}
 		keys = rest
@@ -302,6 +303,11 @@ func (c *Cache) release(chunks []*chunk) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.ram.unpin(chunks)
+}
+
+func (c *Cache) patience(b batch) time.Duration {
+	const perMiB = 10 * time.Millisecond
+	return c.config.Patience + time.Duration(c.bytes(len(b.chunks))>>20)*perMiB
 }
 
 // awaitJob reports whether the job ended in time. A synchronous cache has no

@@ -70,7 +70,7 @@ var client = &http.Client{Timeout: Timeout}
 
 // Get returns the body at path, which must answer 200.
 func (s *Server) Get(t require.TestingT, path string) []byte {
-	response, err := client.Get(s.URL + path) //nolint:bodyclose // body closes it
+	response, err := client.Get(s.URL + path)
 	require.NoError(t, err)
 	return body(t, response)
 }
@@ -85,7 +85,7 @@ func (s *Server) Stats(t require.TestingT) (stats metrics.Snapshot) {
 func (s *Server) Post(t require.TestingT, keys ...uint64) []byte {
 	request, err := json.Marshal(map[string][]uint64{"hash_ids": append([]uint64{}, keys...)})
 	require.NoError(t, err)
-	response, err := client.Post(s.URL+"/requests", "application/json", bytes.NewReader(request)) //nolint:bodyclose // body closes it
+	response, err := client.Post(s.URL+"/requests", "application/json", bytes.NewReader(request))
 	require.NoError(t, err)
 	return body(t, response)
 }

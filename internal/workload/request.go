@@ -111,7 +111,7 @@ func (ids *hashIDs) UnmarshalJSON(list []byte) error {
 		item = bytes.TrimSpace(item)
 		id, err := strconv.ParseUint(string(item), 10, 64)
 		if err != nil {
-			return fmt.Errorf("hash_ids[%d] must be a whole number from 0 to 2^64-1, got %.24q", len(*ids), item)
+			return fmt.Errorf("hash_ids[%d] must be a whole number from 0 to 2^64-1 in plain digits, got %.24q", len(*ids), item)
 		}
 		*ids = append(*ids, id)
 	}

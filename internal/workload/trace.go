@@ -52,7 +52,12 @@ func (t *Trace) read() (Request, error) {
 		case err != nil && !errors.Is(err, io.EOF):
 			return Request{}, err
 		case len(trim(t.text)) > 0:
-			return parse(bytes.TrimRight(t.text, "\r\n"))
+			text := bytes.TrimRight(t.text, "\r\n")
+			request, err := parse(text)
+			if err != nil && bytes.Contains(text, []byte("}\r")) {
+				err = fmt.Errorf("lines must end in LF or CRLF, not CR alone: %w", err)
+			}
+			return request, err
 		case err != nil:
 			return Request{}, io.EOF
 		}

@@ -96,6 +96,11 @@ func TestABrokenLineGetsItsNumberAndCause(t *testing.T) {
 	}
 }
 
+func TestLinesEndedByCRAloneAreNamedAsTheCause(t *testing.T) {
+	_, err := readAll(strings.NewReader(strings.ReplaceAll(cleanTrace, "\n", "\r")))
+	assert.ErrorContains(t, err, "line 1: lines must end in LF or CRLF")
+}
+
 func TestAFailedReadIsNotTheEndOfTheTrace(t *testing.T) {
 	trace := workload.NewTrace(io.MultiReader(strings.NewReader(`{"hash_ids": [1`), iotest.ErrReader(io.ErrClosedPipe)))
 	for range 2 {

@@ -1,0 +1,16 @@
+package servertest_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/tierstat/tierstat/internal/servertest"
+)
+
+func TestABuiltServerAnswersAndIgnoresTheTestsOTELVariables(t *testing.T) {
+	t.Setenv("OTEL_METRICS_EXPORTER", "refused by the server")
+	server := servertest.Build(t).Start(t, "-workload", "none")
+	server.Post(t, 1, 2, 3)
+	assert.EqualValues(t, 3, server.Stats(t).Requested())
+}
