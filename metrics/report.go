@@ -31,8 +31,8 @@ type Report struct {
 
 type reportJSON[Delta Snapshot | json.RawMessage] struct {
 	Version  int               `json:"version"`
-	Time     time.Time         `json:"time"`
-	Elapsed  time.Duration     `json:"elapsed_ns"`
+	Time     string            `json:"time"`
+	Elapsed  *time.Duration    `json:"elapsed_ns"`
 	Metadata map[string]string `json:"metadata,omitempty"`
 	Delta    Delta             `json:"delta"`
 }
@@ -40,7 +40,7 @@ type reportJSON[Delta Snapshot | json.RawMessage] struct {
 // MarshalJSON writes the report on one line, under a format version. It refuses
 // a report that is too long to be read back.
 func (r Report) MarshalJSON() ([]byte, error) {
-	data, err := json.Marshal(reportJSON[Snapshot]{reportVersion, r.Time.UTC(), r.Elapsed, r.Metadata, r.Delta})
+	data, err := json.Marshal(reportJSON[Snapshot]{reportVersion, r.Time.UTC().Format(time.RFC3339Nano), &r.Elapsed, r.Metadata, r.Delta})
 	if len(data) > maxSnapshotBytes {
 		// Rare enough that reading it back is the simplest check of every limit.
 		err = new(Report).decode(data)
@@ -78,6 +78,7 @@ func (r *Report) decode(data []byte) error {
 	} else if wrong {
 		err = fmt.Errorf("%.80q cannot hold a JSON %.80s", shape.Field, shape.Value)
 	}
+	at, timeErr := time.Parse(time.RFC3339, in.Time)
 	switch {
 	case in.Version > reportVersion:
 		return fmt.Errorf("format version %d is newer than this release reads (%d); upgrade tierstat", in.Version, reportVersion)
@@ -87,13 +88,15 @@ func (r *Report) decode(data []byte) error {
 		return errors.New(`"version" is missing or below 1`)
 	case len(in.Delta) == 0 || in.Delta[0] != '{':
 		return errors.New(`"delta" is missing or not an object`)
-	case !storable(in.Time) || in.Elapsed < 0:
-		return errors.New(`"time" must be within the years 1970 to 2261, and "elapsed_ns" cannot be negative`)
+	case timeErr != nil || !storable(at):
+		return fmt.Errorf(`"time" is %.40q; it must look like 2027-01-31T12:00:00Z, within the years 1970 to 2261`, in.Time)
+	case in.Elapsed == nil || *in.Elapsed < 0:
+		return errors.New(`"elapsed_ns" is missing or negative`)
 	}
 	delta, err := decodeSet(in.Delta)
 	if err != nil {
 		return fmt.Errorf(`"delta": %w`, err)
 	}
-	*r = Report{in.Time, in.Elapsed, in.Metadata, Snapshot(delta)}
+	*r = Report{at, *in.Elapsed, in.Metadata, Snapshot(delta)}
 	return nil
 }

@@ -114,18 +114,19 @@ func (r *Reporter) Close(ctx context.Context) error {
 	err := r.request().wait(ctx)
 
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closed = r.closed || err == nil; r.closed {
-		return nil
+	r.closed = r.closed || err == nil
+	closed, last := r.closed, cmp.Or(r.next, r.running)
+	if ctx.Err() != nil && last != nil {
+		r.running.cancel()
+		last.cancel()
 	}
-	if ctx.Err() != nil {
-		for _, unfinished := range []*round{r.running, r.next} {
-			if unfinished != nil {
-				unfinished.cancel()
-			}
-		}
+	r.mu.Unlock()
+	if !closed {
+		return err
 	}
-	return err
+	// Someone else's round may have slipped in, and the host is about to close the sink's writer.
+	_ = last.wait(ctx)
+	return nil
 }
 
 // ResetElapsed makes [Report.Elapsed] count from now, for instance after a

@@ -35,11 +35,11 @@ func NewSlogSink(logger *slog.Logger, level slog.Level) Sink {
 }
 
 func logKey(id ID) string {
-	key := strings.TrimPrefix(strings.TrimPrefix(id.Metric.String(), VLLMPrefix), OwnPrefix)
+	parts := []string{strings.TrimPrefix(strings.TrimPrefix(id.Metric.String(), VLLMPrefix), OwnPrefix)}
 	for _, value := range id.Labels() {
-		key += "." + value
+		parts = append(parts, value)
 	}
-	return key
+	return strings.Join(parts, ".")
 }
 
 func logValue(s Series) slog.Value {
