@@ -34,22 +34,28 @@ func (r Request) Lookup(tier int, key lookup.Key, result lookup.Result, took tim
 	if s == nil {
 		return
 	}
-	sh := s.shard
+	if took < 0 || uint(tier) >= uint(len(s.scans)) || r.span != nil {
+		r.LookupBatch(tier, []lookup.Key{key}, []lookup.Result{result}, took)
+		return
+	}
+	// A lock's instructions stall the CPU, so what needs no lock comes before it.
+	sh, scan, hit, bucket := s.shard, &s.scans[tier], uint64(result-lookup.Miss), hist.BucketOf(took)
 	sh.mu.Lock()
-	hit := uint64(result - lookup.Miss)
-	switch {
-	case !r.scanning():
-	case hit > 1 || took < 0 || uint(tier) >= uint(len(s.scans)) || s.scans[tier].open > 0 || r.span != nil:
-		r.record(tier, []lookup.Key{key}, []lookup.Result{result}, took)
-	case s.scans[tier].counted.Add(key): // a plain answer skips record's set-up
-		tally := &sh.tallies[tier]
-		tally.queries++
-		tally.hits += hit
-		if r.timed {
-			tally.syncDelay.Observe(hist.BucketOf(took), took)
+	if r.scanning() {
+		var counts bool
+		if hit <= 1 && scan.open == 0 && scan.counted.HasRoom() {
+			counts = scan.counted.Claim(scan.counted.Slot(key), key)
+		} else {
+			counts = r.apply(tier, key, result, took, new(unread))
 		}
-	case s.scans[tier].counted.Full():
-		sh.tracker.misused(pastLimit)
+		if counts {
+			tally := &sh.tallies[tier]
+			tally.queries++
+			tally.hits += hit
+			if r.timed {
+				tally.syncDelay.Observe(bucket, took)
+			}
+		}
 	}
 	sh.mu.Unlock()
 }
@@ -68,118 +74,122 @@ func (r Request) LookupBatch(tier int, keys []lookup.Key, results []lookup.Resul
 	s.shard.mu.Unlock()
 }
 
-// record applies the rules for lookups. It needs the shard's lock.
+// The methods below need the shard's lock.
+
 func (r Request) record(tier int, keys []lookup.Key, results []lookup.Result, took time.Duration) {
 	sh := r.state.shard
-	t := sh.tracker
 	switch {
 	case uint(tier) >= uint(len(r.state.scans)):
-		t.misused(badTier)
+		sh.tracker.misused(badTier)
 		return
 	case len(keys) != len(results):
-		t.misused(badLength)
+		sh.tracker.misused(badLength)
 		return
 	}
-	took = t.notNegative(took)
+	took = sh.tracker.notNegative(took)
 	if len(keys) > 1 {
 		took /= time.Duration(len(keys))
 	}
-	b := batch{Request: r, tier: tier, scan: &r.state.scans[tier], tally: &sh.tallies[tier], took: took, now: unread}
-	for i := 0; i < len(keys); {
-		switch result := results[i]; result {
-		case lookup.Hit, lookup.Miss:
-			i += b.answer(keys[i:], results[i:])
-			continue
-		case lookup.Retry:
-			b.retry(keys[i])
-		case lookup.HitPending:
-		default:
-			t.misused(badResult)
+	scan, tally := &r.state.scans[tier], &sh.tallies[tier]
+	before, hits, now := scan.counted.Len(), 0, unread
+	for i := 0; i < len(keys); i++ {
+		if scan.open == 0 && results[i] != lookup.Retry {
+			done, newHits := scan.counted.AddAnswers(keys[i:], results[i:])
+			if i, hits = i+done, hits+newHits; i == len(keys) {
+				break
+			}
 		}
-		i++
+		if r.apply(tier, keys[i], results[i], took, &now) {
+			hits += int(results[i] - lookup.Miss)
+		}
 	}
-	if b.queries == 0 {
+	queries := scan.counted.Len() - before
+	if queries == 0 {
 		return
 	}
-	b.tally.queries += b.queries
-	b.tally.hits += b.hits
+	tally.queries += uint64(queries)
+	tally.hits += uint64(hits)
 	if r.timed {
-		b.tally.syncDelay.ObserveMany(took, b.queries)
+		tally.syncDelay.ObserveMany(took, uint64(queries))
 	}
 	if r.span != nil {
-		r.span.answered(&b)
+		r.span.answered(tier, queries, hits)
+		if r.timed {
+			keepIfSlow(&tally.syncDelay, hist.SyncBounds, took, r.span.context)
+		}
 	}
 }
 
-// batch is the working state of one call to record.
-type batch struct {
-	Request
-	tier          int
-	scan          *scan
-	tally         *tally
-	took, now     time.Duration
-	queries, hits uint64
-}
-
-const unread time.Duration = -1
-
-// clock reads the time at most once per batch, and only when a retry needs it.
-func (b *batch) clock() time.Duration {
-	if b.now == unread {
-		b.now = b.state.shard.tracker.now()
+// apply holds the rules for one answer, and reports whether it counts as a
+// query. Callers take shortcuts for hits and misses while no retry is open.
+func (r Request) apply(tier int, key lookup.Key, result lookup.Result, took time.Duration, now *moment) bool {
+	scan := &r.state.scans[tier]
+	switch result {
+	case lookup.Hit, lookup.Miss:
+		if scan.counted.Add(key) {
+			r.resolve(tier, key, now)
+			return true
+		}
+		if scan.counted.Full() {
+			r.state.shard.tracker.misused(pastLimit)
+		}
+	case lookup.Retry:
+		r.retry(scan, key, took, now)
+	case lookup.HitPending:
+	default:
+		r.state.shard.tracker.misused(badResult)
 	}
-	return b.now
+	return false
 }
 
-// answer counts a run of hits and misses, and returns its length.
-func (b *batch) answer(keys []lookup.Key, results []lookup.Result) int {
-	counted := &b.scan.counted
-	switch {
-	case counted.Full():
-		b.state.shard.tracker.misused(pastLimit)
-	case b.scan.open == 0:
-		done, queries, hits := counted.AddAnswers(keys, results)
-		b.queries += uint64(queries)
-		b.hits += uint64(hits)
-		return done
-	case counted.Add(keys[0]):
-		b.queries++
-		b.hits += uint64(results[0] - lookup.Miss)
-		b.resolve(keys[0])
-	}
-	return 1
-}
-
-func (b *batch) retry(key lookup.Key) {
-	if b.scan.counted.Has(key) {
+// retry starts the wait of a key that has neither counted nor waited yet.
+func (r Request) retry(scan *scan, key lookup.Key, took time.Duration, now *moment) {
+	if scan.counted.Has(key) {
 		return
 	}
-	if began := b.scan.retried.Put(key); began != nil {
-		b.scan.open++
-		if b.timed {
-			*began = int64(b.clock() - b.took)
+	t := r.state.shard.tracker
+	if began := scan.retried.Put(key); began != nil {
+		scan.open++
+		if r.timed {
+			*began = int64(now.read(t) - took)
 		}
-	} else if b.scan.retried.Full() {
-		b.state.shard.tracker.misused(pastLimit)
+	} else if scan.retried.Full() {
+		t.misused(pastLimit)
 	}
 }
 
 // resolve ends the wait of a key that has just counted, if it had one.
-func (b *batch) resolve(key lookup.Key) {
-	began, waited := b.scan.retried.Get(key)
+func (r Request) resolve(tier int, key lookup.Key, now *moment) {
+	sh, scan := r.state.shard, &r.state.scans[tier]
+	began, waited := scan.retried.Get(key)
 	if !waited {
 		return
 	}
-	b.scan.open--
-	if !b.timed {
+	scan.open--
+	if !r.timed {
 		return
 	}
-	delay := max(0, b.clock()-time.Duration(began))
-	if began < 0 && delay < b.now {
+	delay := now.read(sh.tracker) - time.Duration(began)
+	if delay < 0 && began < 0 {
 		delay = math.MaxInt64 // it overflowed
 	}
-	b.tally.asyncDelay.Observe(hist.BucketOf(delay), delay)
-	if b.span != nil {
-		b.span.resolved(b, delay)
+	delay = max(0, delay)
+	delays := &sh.tallies[tier].asyncDelay
+	delays.Observe(hist.BucketOf(delay), delay)
+	if r.span != nil {
+		r.span.resolved(tier, delay)
+		keepIfSlow(delays, hist.AsyncBounds, delay, r.span.context)
 	}
+}
+
+// moment is the time of one call, read at most once and only if a retry needs it.
+type moment time.Duration
+
+const unread moment = -1
+
+func (m *moment) read(t *MetricsTracker) time.Duration {
+	if *m == unread {
+		*m = moment(t.now())
+	}
+	return time.Duration(*m)
 }

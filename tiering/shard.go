@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/tierstat/tierstat/internal/hist"
 )
@@ -29,19 +30,25 @@ type shard struct {
 	mu      sync.Mutex
 	tallies []tally // of each tier; a reader swaps in empty ones
 	tracker *MetricsTracker
-	// crowded is set when two cores met on mu, and sends one of them elsewhere.
-	crowded atomic.Bool
+	// owner is the caller that picked the shard last, or crowded.
+	owner atomic.Uintptr
 	// spare is the latest finished state. It is quicker to reach than the pool.
 	spare  atomic.Pointer[requestState]
 	states sync.Pool
 	_      cacheLine
 }
 
-// shards hands each core its own shard.
+// crowded is the owner of a shard where two cores met. It sends one elsewhere.
+const crowded = 1
+
+// shards hands each core its own shard. Any choice is correct; a good one is faster.
 type shards struct {
 	// local holds, on each P, the shard last used there: a sync.Pool is the
 	// only per-core storage that Go offers.
-	local   sync.Pool
+	local sync.Pool
+	// recent is the last pick of each caller, by hash. A scheduler that keeps its
+	// shard finds it here, and saves the pool's 16 ns.
+	recent  [256]atomic.Pointer[shard]
 	all     []atomic.Pointer[shard] // each made on first use
 	next    atomic.Uint32
 	tracker *MetricsTracker
@@ -53,11 +60,22 @@ func (s *shards) init(t *MetricsTracker) {
 }
 
 func (s *shards) pick() *shard {
+	// Goroutines have stacks of their own, so an address on it tells them apart.
+	var onStack byte
+	caller := uintptr(unsafe.Pointer(&onStack)) >> 10
+	recent := &s.recent[uint32(caller)*0x9e3779b1>>24]
+	last := recent.Load()
+	if last != nil && last.owner.Load() == caller {
+		return last
+	}
 	sh, _ := s.local.Get().(*shard)
-	if sh == nil || sh.crowded.Load() && sh.crowded.Swap(false) {
+	if sh == nil || sh.owner.Swap(caller) == crowded {
 		sh = s.another()
 	}
 	s.local.Put(sh)
+	if sh != last {
+		recent.Store(sh)
+	}
 	return sh
 }
 
@@ -72,7 +90,7 @@ func (s *shards) another() *shard {
 // lockNoting locks, and notes whether another core was there first.
 func (sh *shard) lockNoting() {
 	if !sh.mu.TryLock() {
-		sh.crowded.Store(true)
+		sh.owner.Store(crowded)
 		sh.mu.Lock()
 	}
 }

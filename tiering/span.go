@@ -53,17 +53,13 @@ func (t *MetricsTracker) startRequestSpan(parent trace.Span, name string) *reque
 	return &requestSpan{span: span, context: span.SpanContext(), tracker: t, began: t.now(), tiers: make([]spanTier, len(t.labels))}
 }
 
-func (s *requestSpan) answered(b *batch) {
-	s.tiers[b.tier].queries += int64(b.queries)
-	s.tiers[b.tier].hits += int64(b.hits)
-	if b.timed {
-		keepIfSlow(&b.tally.syncDelay, hist.SyncBounds, b.took, s.context)
-	}
+func (s *requestSpan) answered(tier, queries, hits int) {
+	s.tiers[tier].queries += int64(queries)
+	s.tiers[tier].hits += int64(hits)
 }
 
-func (s *requestSpan) resolved(b *batch, delay time.Duration) {
-	s.tiers[b.tier].longestRetry = max(s.tiers[b.tier].longestRetry, delay)
-	keepIfSlow(&b.tally.asyncDelay, hist.AsyncBounds, delay, s.context)
+func (s *requestSpan) resolved(tier int, delay time.Duration) {
+	s.tiers[tier].longestRetry = max(s.tiers[tier].longestRetry, delay)
 }
 
 func (s *requestSpan) scansEnded(scans []scan) {

@@ -86,7 +86,7 @@ func cellOf(d time.Duration) uint64 {
 // Bucket is the index of a fine bucket.
 type Bucket uint
 
-// BucketOf returns the bucket of d, which is not negative. It has no branch,
+// BucketOf returns the bucket of d, or any if d is negative. It has no branch,
 // because lookup times are too varied to predict.
 func BucketOf(d time.Duration) Bucket {
 	b := Bucket(firstInCell[cellOf(d)])

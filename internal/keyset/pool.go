@@ -1,6 +1,7 @@
 package keyset
 
 import (
+	"math"
 	"math/bits"
 	"math/rand/v2"
 	"sync"
@@ -8,27 +9,22 @@ import (
 	"github.com/tierstat/tierstat/lookup"
 )
 
-// A table of class c has 2^c groups.
+// A table of class c holds 2^c keys.
 const (
-	minClass = 4
-	maxClass = 20
-	// smallClass and below is worth keeping for any request.
-	smallClass = 6
-	// modestClass and below may be kept out of the garbage collector's reach.
-	modestClass = 12
+	minClass = 6
+	maxClass = 22
+	// MaxKeys is the most that a Set holds.
+	MaxKeys = 1 << maxClass
+	// largeKeys is the size past which a table is too large to keep for good.
+	largeKeys = 1 << 13
 )
 
-type table struct {
-	control []uint64
-	keys    [][slots]lookup.Key
-	values  []int64 // made on first use
-}
-
-func (t *table) value(at uint64) *int64 {
-	if t.values == nil {
-		t.values = make([]int64, len(t.keys)*slots)
+func newTable(class int) *table {
+	slotsPerKey := 8
+	if class > 12 {
+		slotsPerKey = 4 // past the CPU's caches, misses cost more than collisions
 	}
-	return &t.values[at]
+	return &table{slots: make([]uint32, slotsPerKey<<class), keys: make([]lookup.Key, 1<<class)}
 }
 
 // Pool lends tables by size, so that a set's memory follows its own keys and
@@ -44,83 +40,77 @@ func NewPool() *Pool { return &Pool{seed: rand.Uint64()} }
 // NewSet returns an empty set, which holds no memory until its first key.
 func (p *Pool) NewSet() Set { return Set{seed: p.seed, pool: p} }
 
-func (s *Set) class() int { return 64 - int(s.shift) }
+func classFor(keys int) int { return bits.Len(uint(keys - 1)) }
 
-// borrow replaces s with an empty set on a table of the given class.
-func (s *Set) borrow(class int) {
-	t, _ := s.pool.classes[class].Get().(*table)
-	if t == nil {
-		t = &table{control: make([]uint64, 1<<class), keys: make([][slots]lookup.Key, 1<<class)}
+// borrow replaces s with an empty set that has room for n keys, or MaxKeys.
+func (s *Set) borrow(n int) {
+	class := min(max(classFor(n), minClass), maxClass)
+	if s.box, _ = s.pool.classes[class].Get().(*table); s.box == nil {
+		s.box = newTable(class)
 	}
-	s.table, s.control, s.keys = t, t.control, t.keys
-	s.shift, s.room = uint8(64-class), keysPerGroup<<class
+	s.table, s.len = *s.box, 0
 }
 
 func (s *Set) giveBack() {
-	if s.table != nil {
-		clear(s.control)
-		s.pool.classes[s.class()].Put(s.table)
+	if s.box != nil {
+		s.empty()
+		*s.box = s.table
+		s.pool.classes[classFor(len(s.keys))].Put(s.box)
 		*s = s.pool.NewSet()
 	}
 }
 
-// grow makes room for n keys in all, and reports whether there is any now.
-func (s *Set) grow(n int) bool {
-	class := max(minClass, bits.Len(uint(n-1)/keysPerGroup))
-	if s.Len() > 0 {
-		class = max(class, s.class()+2) // moving keys costs as much as adding them, so do it rarely
+func (s *Set) empty() {
+	s.base, s.len = s.base+s.len, 0
+	if s.base > math.MaxInt32-MaxKeys {
+		clear(s.slots)
+		s.base = 0
 	}
-	if len(s.control) == 1<<maxClass {
-		return s.room > 0
-	}
-	old := *s
-	s.borrow(min(class, maxClass))
-	old.addTo(s)
-	old.giveBack()
-	return true
 }
 
-func (s *Set) addTo(other *Set) {
-	for group, control := range s.control {
-		for slot := uint64(1); slot <= control%slots; slot++ {
-			if key := s.keys[group][slot]; s.table.values == nil {
-				other.Add(key)
-			} else {
-				*other.Put(key) = *s.table.value(uint64(group)*slots + slot)
-			}
+// grow makes room for n keys in all.
+func (s *Set) grow(n int) {
+	old := *s
+	s.borrow(n)
+	for _, key := range old.keys[:old.len] {
+		s.Claim(s.Slot(key), key)
+	}
+	s.copyValues(&old)
+	old.giveBack()
+}
+
+func (s *Set) copyValues(from *Set) {
+	if from.values != nil {
+		if s.values == nil {
+			s.values = make([]int64, len(s.keys))
 		}
+		copy(s.values, from.values[:from.len])
 	}
 }
 
 // CopyFrom makes the empty s hold what other holds. They share a pool.
 func (s *Set) CopyFrom(other *Set) {
-	if other.Len() == 0 {
+	if other.len == 0 {
 		return
 	}
-	s.giveBack()
-	s.borrow(other.class())
-	s.room = other.room
-	copy(s.control, other.control)
-	copy(s.keys, other.keys)
-	if other.table.values != nil {
-		s.table.values = append(s.table.values[:0], other.table.values...)
+	if len(s.keys) != len(other.keys) {
+		s.giveBack()
+		s.borrow(len(other.keys))
 	}
+	s.base, s.len = other.base, other.len
+	copy(s.slots, other.slots)
+	copy(s.keys, other.keys[:other.len])
+	s.copyValues(other)
 }
 
 // Reset empties the set. It keeps a table that was well used, since the next
 // request is probably alike, and reports whether that table is a large one.
-func (s *Set) Reset() (large bool) {
-	return s.table != nil && s.reset()
-}
+func (s *Set) Reset() (large bool) { return s.box != nil && s.reset() }
 
 func (s *Set) reset() (large bool) {
-	if s.class() > smallClass && s.Len() < len(s.control)/4 {
+	if len(s.keys) > max(8*s.Len(), 4<<minClass) {
 		s.giveBack()
-		return false
 	}
-	if s.Len() > 0 {
-		clear(s.control)
-		s.room = len(s.control) * keysPerGroup
-	}
-	return s.class() > modestClass
+	s.empty()
+	return len(s.keys) > largeKeys
 }

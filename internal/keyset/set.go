@@ -1,8 +1,8 @@
 // Package keyset remembers the keys that one request has seen on one tier.
 //
-// It is the inner loop of every lookup. Unlike a Go map it never deletes, so an
-// insert is one load, a few word operations and two stores, with no branch that
-// depends on the key.
+// It is the inner loop of every lookup, and differs from a Go map in three
+// ways. It never deletes. It is so sparse that a new key nearly always finds
+// its slot free, which the CPU predicts. And it empties in constant time.
 package keyset
 
 import (
@@ -11,177 +11,144 @@ import (
 	"github.com/tierstat/tierstat/lookup"
 )
 
-// A group's control word has its number of keys in byte 0, and in byte i the
-// tag of the key in slot i. Tags have their top bit set, so they never match
-// an empty slot or the count.
-const (
-	slots     = 8 // slot 0 is unused
-	everyByte = 0x0101010101010101
-	topBits   = 0x8080808080808080
-	// keysPerGroup is the load at which a table grows; few groups are full by then.
-	keysPerGroup = 3
-)
-
-// MaxKeys is the most that a Set holds.
-const MaxKeys = keysPerGroup << maxClass
-
 // Set is a set of keys, each with an optional value. Its owner locks it.
 type Set struct {
-	control []uint64
-	keys    [][slots]lookup.Key
-	shift   uint8 // from a hash to its group
-	room    int   // keys that fit before it grows
-	seed    uint64
-	table   *table // what control and keys point into; nil until the first key
-	pool    *Pool
+	table
+	len  uint32
+	seed uint64
+	box  *table // carries the table to and from the pool; nil until the first key
+	pool *Pool
+}
+
+type table struct {
+	// slots is open-addressed. A slot above base stands for keys[slot-base-1],
+	// and any other is free, so raising base frees them all.
+	slots  []uint32
+	base   uint32
+	keys   []lookup.Key // in order of arrival; as long as the table may hold
+	values []int64      // beside keys; made on first use
 }
 
 // Len returns the number of keys.
-func (s *Set) Len() int { return len(s.control)*keysPerGroup - s.room }
+func (s *Set) Len() int { return int(s.len) }
 
-// hash mixes twice, so that sequential, strided and high-bit keys all spread.
-func hash(key, seed uint64) uint64 {
-	hi, lo := bits.Mul64(key^seed, 0x9e3779b97f4a7c15)
-	return (hi ^ lo) * 0x9e3779b97f4a7c15
+// Full reports whether the set holds MaxKeys, and so takes no more.
+func (s *Set) Full() bool { return s.len == MaxKeys }
+
+// HasRoom reports whether a key fits without growing.
+func (s *Set) HasRoom() bool { return int(s.len) < len(s.keys) }
+
+// hash folds the product, so that sequential and high-bit keys both spread.
+func (s *Set) hash(key lookup.Key) uint {
+	hi, lo := bits.Mul64(key^s.seed, 0x9e3779b97f4a7c15)
+	return uint(hi ^ lo)
 }
 
-func tagOf(hash uint64) uint64 { return uint64(uint8(hash>>32) | 0x80) }
-
-// matches marks the top bit of each byte that holds tag, and rarely of others.
-func matches(control, tag uint64) uint64 {
-	x := control ^ tag*everyByte
-	return (x - everyByte) &^ x & topBits
+// Slot returns the slot that holds key or is free for it. The set has a table.
+func (s *Set) Slot(key lookup.Key) *uint32 {
+	for i := s.hash(key); ; i++ {
+		slot := &s.slots[i&uint(len(s.slots)-1)]
+		if *slot <= s.base || s.keys[*slot-s.base-1] == key {
+			return slot
+		}
+	}
 }
 
-func full(control uint64) bool { return (control+1)%slots == 0 }
-
-// push puts key in the next slot of a group that is not full.
-func push(control *uint64, keys *[slots]lookup.Key, tag uint64, key lookup.Key) {
-	next := *control + 1
-	keys[next%slots] = key
-	*control = next | tag<<(next*8%64)
+// Claim stores key and reports true, if its slot is free. The set HasRoom.
+// Slot and Claim are Add in two halves that are small enough to inline.
+func (s *Set) Claim(slot *uint32, key lookup.Key) bool {
+	if *slot > s.base {
+		return false
+	}
+	n := s.len
+	s.keys[n] = key
+	s.len, *slot = n+1, s.base+n+1
+	return true
 }
 
-func firstMatch(matches uint64) uint64 { return uint64(bits.TrailingZeros64(matches)) / 8 % slots }
-
-// Add inserts key and reports whether it is new. A full set takes nothing.
+// Add inserts key and reports whether it is new.
 func (s *Set) Add(key lookup.Key) bool {
-	if s.room > 0 {
-		h := hash(key, s.seed)
-		group, tag := h>>(s.shift%64), tagOf(h)
-		control, keys := &s.control[group], &s.keys[group]
-		found := matches(*control, tag)
-		if found == 0 && !full(*control) {
-			push(control, keys, tag, key)
-			s.room--
-			return true
-		}
-		if found != 0 && keys[firstMatch(found)] == key {
-			return false
-		}
+	if !s.HasRoom() {
+		return s.growAndAdd(key)
 	}
-	_, added := s.insert(key)
-	return added
+	return s.Claim(s.Slot(key), key)
 }
 
-// AddAnswers adds keys for as long as their results are Hit or Miss. It returns
-// how many it went through, how many of those were new, and how many of the new
-// ones were hits. It may stop early, but only a full set or another result stops
-// it at the first key.
-func (s *Set) AddAnswers(keys []lookup.Key, results []lookup.Result) (done, added, hits int) {
-	if s.room == 0 || s.room+s.Len() < len(keys) {
-		s.grow(max(len(keys), s.Len()+1))
+func (s *Set) growAndAdd(key lookup.Key) bool {
+	if s.Full() || s.Has(key) {
+		return false
 	}
-	before := s.room
-	done, hits = s.addRun(keys[:min(len(keys), s.room)], results)
-	return done, before - s.room, hits
+	s.grow(s.Len() + 1)
+	return s.Add(key)
 }
 
-// addRun is Add's fast path as a loop, which keeps the table in registers. All
-// of keys fit.
-func (s *Set) addRun(keys []lookup.Key, results []lookup.Result) (i, hits int) {
+// AddAnswers adds the keys whose result is Hit or Miss, and skips those that
+// are HitPending. It returns how many keys it went through, and the hits among
+// the new ones. It stops at any other result, and where it would have to grow.
+func (s *Set) AddAnswers(keys []lookup.Key, results []lookup.Result) (done, hits int) {
+	if len(keys) > len(s.keys) && len(s.keys) < MaxKeys {
+		s.grow(len(keys))
+	}
+	return s.addAnswers(keys[:min(len(keys), len(s.keys)-s.Len())], results)
+}
+
+// addAnswers is Add in a loop that calls nothing and keeps the table in registers.
+func (s *Set) addAnswers(keys []lookup.Key, results []lookup.Result) (done, hits int) {
 	results = results[:len(keys)]
-	for ; i < len(keys); i++ {
-		hit := int(results[i] - lookup.Miss)
+	slots, n := s.slots, s.len
+	if len(slots) == 0 {
+		return 0, 0
+	}
+	mask := uint(len(slots) - 1)
+	for ; done < len(keys); done++ {
+		key, hit := keys[done], uint(results[done])-uint(lookup.Miss)
 		if hit > 1 {
+			if hit == uint(lookup.HitPending-lookup.Miss) {
+				continue
+			}
 			break
 		}
-		key := keys[i]
-		h := hash(key, s.seed)
-		group, tag := h>>(s.shift%64), tagOf(h)
-		control, groupKeys := &s.control[group], &s.keys[group]
-		found := matches(*control, tag)
-		if found == 0 && !full(*control) {
-			push(control, groupKeys, tag, key)
-			s.room--
-			hits += hit
-		} else if found == 0 || groupKeys[firstMatch(found)] != key {
-			if _, added := s.insert(key); added {
-				hits += hit
+		slot := &slots[s.hash(key)&mask]
+		if *slot > s.base {
+			if slot = s.Slot(key); *slot > s.base {
+				continue
 			}
 		}
+		s.keys[n] = key
+		n++
+		*slot = s.base + n
+		hits += int(hit)
 	}
-	return i, hits
+	s.len = n
+	return done, hits
+}
+
+// index returns key's place in keys, or a negative number.
+func (s *Set) index(key lookup.Key) int {
+	if s.len == 0 {
+		return -1
+	}
+	return int(int64(*s.Slot(key))-int64(s.base)) - 1
 }
 
 // Has reports whether key is in the set.
-func (s *Set) Has(key lookup.Key) bool {
-	if s.table == nil {
-		return false
-	}
-	_, slot := s.find(key, hash(key, s.seed))
-	return slot != 0
-}
-
-// Full reports whether the set holds MaxKeys.
-func (s *Set) Full() bool { return s.room == 0 && len(s.control) == 1<<maxClass }
+func (s *Set) Has(key lookup.Key) bool { return s.index(key) >= 0 }
 
 // Put inserts key and returns where to store its value, or nil if it is not new.
 func (s *Set) Put(key lookup.Key) *int64 {
-	at, added := s.insert(key)
-	if !added {
+	if !s.Add(key) {
 		return nil
 	}
-	return s.table.value(at)
+	if s.values == nil {
+		s.values = make([]int64, len(s.keys))
+	}
+	return &s.values[s.len-1]
 }
 
 // Get returns the value that was Put for key.
 func (s *Set) Get(key lookup.Key) (value int64, found bool) {
-	if s.table == nil {
-		return 0, false
+	if i := s.index(key); i >= 0 {
+		return s.values[i], true
 	}
-	group, slot := s.find(key, hash(key, s.seed))
-	if slot == 0 {
-		return 0, false
-	}
-	return *s.table.value(group*slots + slot), true
-}
-
-// find returns key's group and slot, or else the group with room for it and slot 0.
-func (s *Set) find(key lookup.Key, h uint64) (group, slot uint64) {
-	for group = h >> (s.shift % 64); ; group = (group + 1) & uint64(len(s.control)-1) {
-		control := s.control[group]
-		for found := matches(control, tagOf(h)); found != 0; found &= found - 1 {
-			if slot = firstMatch(found); s.keys[group][slot] == key {
-				return group, slot
-			}
-		}
-		if !full(control) {
-			return group, 0
-		}
-	}
-}
-
-func (s *Set) insert(key lookup.Key) (at uint64, added bool) {
-	if s.room == 0 && !s.grow(s.Len()+1) {
-		return 0, false
-	}
-	h := hash(key, s.seed)
-	group, slot := s.find(key, h)
-	if slot != 0 {
-		return 0, false
-	}
-	push(&s.control[group], &s.keys[group], tagOf(h), key)
-	s.room--
-	return group*slots + s.control[group]%slots, true
+	return 0, false
 }
