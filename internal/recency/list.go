@@ -63,12 +63,6 @@ func (l *List) Newer(e Entry) Entry { return l.nodes[e].newer }
 // Tag returns e's tag.
 func (l *List) Tag(e Entry) *uint32 { return &l.nodes[e].tag }
 
-// Use makes e the newest.
-func (l *List) Use(e Entry) {
-	l.unlink(e)
-	l.link(e)
-}
-
 // Push adds key, which is not in the list, as the newest, with a zero tag.
 func (l *List) Push(key uint64) Entry {
 	if l.len*bucketsPerKey >= len(l.buckets) {
