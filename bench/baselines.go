@@ -1,0 +1,137 @@
+package bench
+
+import (
+	"context"
+	"encoding/json"
+	"hash/fnv"
+	"maps"
+	"strconv"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/tierstat/tierstat/lookup"
+	"github.com/tierstat/tierstat/metrics"
+)
+
+// baselineTable has the calls that no peer offers, beside what a host would
+// otherwise write.
+func baselineTable() Table {
+	t := Table{Title: "Other calls beside a plain way to do the same, ns"}
+	add := func(name string, units float64, ours, plain func() func(int)) {
+		t.Races = append(t.Races, Race{Name: name, Cores: 1, Units: units, Target: 1, Contenders: []Contender{
+			{ourName, func() Worker { return shared(ours()) }},
+			{"baseline", func() Worker { return shared(plain()) }},
+		}})
+	}
+	blockHash := make([]byte, 32)
+	add("KeyOf 32 bytes; FNV-1a", 1,
+		func() func(int) { return func(int) { blockHash[0] = byte(lookup.KeyOf(blockHash)) } },
+		func() func(int) { return func(int) { blockHash[0] = byte(fnvOf(blockHash)) } })
+	for _, keys := range []int{300, 100_000} {
+		requests, _ := shape{keys: keys}.requests()
+		s := &requests[0][0]
+		add("Clone per key, "+keysName(keys)+"; maps.Clone", float64(keys), cloneRequest(s), cloneMap(s))
+	}
+	promoted, _ := shape{keys: 20}.requests()
+	add("ChunksPromoted, Used and Evicted per key; golang-lru", 20, trackerOutcomes(promoted), lruOutcomes(promoted))
+	for _, tiers := range []int{1, 16} {
+		name := " a " + strconv.Itoa(tiers) + "-tier snapshot; JSON of a Gather with native histograms"
+		add("Encode"+name, 1, encodeSnapshot(tiers), encodeGather(tiers))
+		add("Decode"+name, 1, decodeSnapshot(tiers), decodeGather(tiers))
+	}
+	add("Accumulator.Add of a 4-tier take; one Gather", 1, accumulate, func() func(int) {
+		registry := vectorRegistry(newFleet(1, 4), 0)
+		return func(int) { must(registry.Gather()) }
+	})
+	return t
+}
+
+func fnvOf(data []byte) uint64 {
+	h := fnv.New64a()
+	must(h.Write(data))
+	return h.Sum64()
+}
+
+func cloneRequest(s *scan) func() func(int) {
+	return func() func(int) {
+		request := newTracker(1, 0, 1).NewRequest(context.Background())
+		request.LookupBatch(s.tier, s.keys, s.results, s.total)
+		return func(int) { request.Clone().Finish() }
+	}
+}
+
+func cloneMap(s *scan) func() func(int) {
+	return func() func(int) {
+		seen := map[lookup.Key]struct{}{}
+		for _, key := range s.keys {
+			seen[key] = struct{}{}
+		}
+		return func(int) { seen = maps.Clone(seen) }
+	}
+}
+
+// The outcome operations promote a request's keys, use half, and evict an earlier request's.
+
+func trackerOutcomes(requests [][]scan) func() func(int) {
+	return func() func(int) {
+		tracker := newTracker(2, 10_000, 1)
+		return func(n int) {
+			keys := requests[(n+400)%len(requests)][0].keys
+			tracker.ChunksPromoted(1, keys)
+			tracker.ChunksUsed(keys[:len(keys)/2])
+			tracker.ChunksEvicted(requests[n%len(requests)][0].keys)
+		}
+	}
+}
+
+func lruOutcomes(requests [][]scan) func() func(int) {
+	return func() func(int) {
+		pending := must(lru.New[lookup.Key, int](10_000))
+		return func(n int) {
+			keys := requests[(n+400)%len(requests)][0].keys
+			for _, key := range keys {
+				pending.Add(key, 1)
+			}
+			for _, settled := range [][]lookup.Key{keys[:len(keys)/2], requests[n%len(requests)][0].keys} {
+				for _, key := range settled {
+					pending.Remove(key)
+				}
+			}
+		}
+	}
+}
+
+func encodeSnapshot(tiers int) func() func(int) {
+	return func() func(int) {
+		snapshot := newBusyTracker(tiers).Stats()
+		return func(int) { must(json.Marshal(snapshot)) }
+	}
+}
+
+func encodeGather(tiers int) func() func(int) {
+	return func() func(int) {
+		families := must(vectorRegistry(newFleet(1, tiers), 1.1).Gather())
+		return func(int) { must(json.Marshal(families)) }
+	}
+}
+
+func decodeSnapshot(tiers int) func() func(int) {
+	return func() func(int) {
+		data := must(json.Marshal(newBusyTracker(tiers).Stats()))
+		return func(int) { must(0, json.Unmarshal(data, new(metrics.Snapshot))) }
+	}
+}
+
+func decodeGather(tiers int) func() func(int) {
+	return func() func(int) {
+		data := must(json.Marshal(must(vectorRegistry(newFleet(1, tiers), 1.1).Gather())))
+		return func(int) { must(0, json.Unmarshal(data, new([]*dto.MetricFamily))) }
+	}
+}
+
+func accumulate() func(int) {
+	var total metrics.Accumulator
+	take := newBusyTracker(4).TakeStats()
+	return func(int) { total.Add(take) }
+}

@@ -1,0 +1,70 @@
+package bench
+
+import (
+	"context"
+	"time"
+
+	"github.com/tierstat/tierstat/backpressure"
+	"github.com/tierstat/tierstat/tiering"
+)
+
+const (
+	ourName    = "tierstat"
+	chunkBytes = 1 << 20
+)
+
+// newTracker has a primary and tiers-1 secondary tiers, each with a detector.
+func newTracker(tiers, primaryChunks, timeOneIn int) *tiering.MetricsTracker {
+	config := tiering.Config{PrimaryChunks: primaryChunks, ChunkBytes: chunkBytes, TimeOneIn: timeOneIn}
+	for range tiers - 1 {
+		config.Tiers = append(config.Tiers, tiering.Tier{Type: "fs", Backpressure: backpressure.Local()})
+	}
+	return must(tiering.NewMetricsTracker(config))
+}
+
+func tierstat(timeOneIn int) library {
+	return library{ourName, func(tiers int) func(int) recorder {
+		tracker := newTracker(tiers, 10_000, timeOneIn)
+		return func(slots int) recorder { return newTrackerRecorder(tracker, slots) }
+	}}
+}
+
+type trackerRecorder struct {
+	tracker  *tiering.MetricsTracker
+	requests []tiering.Request
+}
+
+func newTrackerRecorder(tracker *tiering.MetricsTracker, slots int) *trackerRecorder {
+	return &trackerRecorder{tracker, make([]tiering.Request, slots, slots+8)} // padded
+}
+
+func (r *trackerRecorder) begin(slot int) {
+	r.requests[slot] = r.tracker.NewRequest(context.Background())
+}
+
+func (r *trackerRecorder) end(slot int) {
+	r.requests[slot].Allocated()
+	r.requests[slot].Finish()
+}
+
+func (r *trackerRecorder) single(slot int, s *scan) {
+	request := r.requests[slot]
+	for i, key := range s.keys {
+		request.Lookup(s.tier, key, s.results[i], s.took[i])
+	}
+}
+
+func (r *trackerRecorder) batched(slot int, s *scan) {
+	r.requests[slot].LookupBatch(s.tier, s.keys, s.results, s.total)
+}
+
+func (r *trackerRecorder) clocked(slot int, s *scan) {
+	request := r.requests[slot]
+	for i, key := range s.keys {
+		var took time.Duration
+		if request.Timed() {
+			took = time.Since(time.Now())
+		}
+		request.Lookup(s.tier, key, s.results[i], took)
+	}
+}
