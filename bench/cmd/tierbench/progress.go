@@ -34,7 +34,7 @@ func (s *session) showProgress(recorder *measure.Recorder) (end func()) {
 			}
 			elapsed := time.Since(start)
 			requests, failures := recorder.Counts()
-			share := s.trace.share()
+			share := s.trace.Share()
 			if s.options.plan.Duration > 0 {
 				share = max(share, elapsed.Seconds()/s.options.plan.Duration.Seconds())
 			}

@@ -85,6 +85,8 @@ func (s *session) upload() error {
 	parent := s.interrupts.abandon
 	if s.folder.Local() {
 		parent = context.Background()
+	} else {
+		s.journal.log("uploading")
 	}
 	for _, name := range s.complete() {
 		ctx, cancel := context.WithTimeout(parent, destTimeout)

@@ -35,7 +35,7 @@ type session struct {
 	run        results.Run
 
 	source workload.Source
-	trace  *traceFile // nil for a generated workload
+	trace  *load.Trace // nil for a generated workload
 	folder *dest.Folder
 	files  map[string][]byte
 	// spare is a local folder that holds the files until they are published.
@@ -115,11 +115,11 @@ func (s *session) openSource() (err error) {
 		return err
 	}
 	// A pipe or a terminal can keep the first line waiting past a Ctrl-C.
-	var trace *traceFile
+	var trace *load.Trace
 	opened := make(chan error, 1)
 	go func() {
 		var err error
-		trace, err = openTrace(s.options.trace)
+		trace, err = load.OpenTrace(s.options.trace)
 		opened <- err
 	}()
 	select {
@@ -256,6 +256,6 @@ func (s *session) close() {
 		s.folder.Close()
 	}
 	if s.trace != nil {
-		s.trace.file.Close()
+		s.trace.Close()
 	}
 }

@@ -67,7 +67,10 @@ func Check(location string) error {
 	return nil
 }
 
-func isLocal(location string) bool { return !strings.Contains(location, "://") }
+// isLocal is false for a mistyped gs:/bucket, which is no folder that a user meant.
+func isLocal(location string) bool {
+	return !strings.Contains(location, "://") && !strings.HasPrefix(location, "gs:")
+}
 
 // Local reports whether the folder is on this machine.
 func (f *Folder) Local() bool { return isLocal(f.root) }

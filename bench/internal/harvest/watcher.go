@@ -28,8 +28,9 @@ type Second struct {
 	// Hits is by tier label.
 	Hits map[string]uint64
 	// Promotions and Cascades are those in flight at its end.
-	Promotions, Cascades      int
-	StoresDropped, FailedJobs uint64
+	Promotions, Cascades int
+
+	StoresDropped, FailedJobs, AllocationFailures uint64
 }
 
 // Window is what a [Watcher] saw.
@@ -138,6 +139,7 @@ func (w *Watcher) read(ctx context.Context) error {
 func (w *Watcher) add(change metrics.Snapshot) {
 	w.counted, w.window.Snapshot = true, w.window.Snapshot.Plus(change)
 	second := Second{Known: true, Requested: change.Requested(), Hits: map[string]uint64{}}
+	second.AllocationFailures = uint64(change.Value(metrics.AllocationFailures))
 	for _, tier := range change.Tiers() {
 		second.Hits[tier.Label] = tier.Hits
 		second.Promotions += tier.Promotions.Active
@@ -170,6 +172,7 @@ func (s *Second) add(later Second) {
 	s.Requested += later.Requested
 	s.StoresDropped += later.StoresDropped
 	s.FailedJobs += later.FailedJobs
+	s.AllocationFailures += later.AllocationFailures
 	for tier, hits := range later.Hits {
 		s.Hits[tier] += hits
 	}

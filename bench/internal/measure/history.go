@@ -7,6 +7,8 @@ type Second struct {
 	Stats
 	// Planned is the number that were due to start in it.
 	Planned int64
+	// Length is a second, except for the last: from half of one to one and a half.
+	Length time.Duration
 }
 
 // history keeps a distribution for the last two seconds, and figures for the rest.
@@ -25,7 +27,7 @@ func (h *history) add(s Sample) {
 
 func (h *history) reach(at time.Duration) {
 	for time.Duration(len(h.seconds))*time.Second <= at {
-		h.seconds[len(h.seconds)-1].Stats = h.current.stats(time.Second)
+		h.close(len(h.seconds)-1, time.Second)
 		h.seconds = append(h.seconds, Second{})
 		h.previous, h.current = h.current, h.previous
 		h.current.reset()
@@ -43,6 +45,10 @@ func (h *history) finish(elapsed time.Duration) []Second {
 		h.seconds[last-1].Planned += h.seconds[last].Planned
 		last, rest = last-1, rest+time.Second
 	}
-	h.seconds[last].Stats = h.current.stats(rest)
+	h.close(last, rest)
 	return h.seconds[:last+1]
+}
+
+func (h *history) close(second int, length time.Duration) {
+	h.seconds[second].Stats, h.seconds[second].Length = h.current.stats(length), length
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 
 	"github.com/go-analyze/charts"
-
-	"github.com/tierstat/tierstat/bench/internal/display"
 )
 
 const (
@@ -17,6 +15,7 @@ const (
 	red    = "#dc2626"
 	violet = "#7c3aed"
 	grey   = "#a8b3c4"
+	mint   = "#7fd6c8"
 )
 
 // chart is a line chart. A NaN is a gap in its line.
@@ -28,8 +27,9 @@ type chart struct {
 	labelCount int
 	format     func(float64) string
 	// lowestTop is the least that the axis reaches.
-	lowestTop       float64
-	stacked, valued bool
+	lowestTop float64
+
+	stacked, logarithmic, categorical bool
 }
 
 type line struct {
@@ -49,18 +49,16 @@ func (c chart) SVG() (template.HTML, error) {
 	font := charts.FontStyle{FontSize: 9.5, FontColor: charts.ColorFromHex("#5b677a")}
 	var colors []charts.Color
 	var series charts.LineSeriesList
-	for _, l := range c.Lines {
-		values := slices.Clone(l.values)
-		for i, v := range values {
+	lowest, highest := math.Inf(1), math.Inf(-1)
+	for _, l := range c.plotted() {
+		for i, v := range l.values {
 			if math.IsNaN(v) {
-				values[i] = charts.GetNullValue()
+				l.values[i] = charts.GetNullValue()
+			} else {
+				lowest, highest = min(lowest, v), max(highest, v)
 			}
 		}
-		colors = append(colors, charts.ColorFromHex(l.Color))
-		series = append(series, charts.LineSeries{
-			Values: values,
-			Label:  charts.SeriesLabel{Show: &c.valued, ValueFormatter: display.Percent, FontStyle: font, Offset: charts.OffsetInt{Left: -16, Top: -10}},
-		})
+		colors, series = append(colors, charts.ColorFromHex(l.Color)), append(series, charts.LineSeries{Values: l.values})
 	}
 	option := charts.NewLineChartOptionWithSeries(series)
 	option.Theme = charts.MakeTheme(charts.ThemeOption{
@@ -70,14 +68,14 @@ func (c chart) SVG() (template.HTML, error) {
 	option.Padding = charts.NewBox(4, 14, 14, 2)
 	option.LineStrokeWidth = 1.8
 	option.Legend.Show = new(false)
-	option.StackSeries, option.FillOpacity = &c.stacked, 150
-	option.Symbol = charts.Symbol{Shape: charts.SymbolNone}
+	option.FillArea, option.FillOpacity = &c.stacked, 255
+	option.Symbol = charts.Symbol{Shape: charts.SymbolDot, Size: 1} // shows a point between two gaps
 	if len(c.labels) <= 20 {
-		option.Symbol = charts.Symbol{Shape: charts.SymbolDot, Size: 2.5}
+		option.Symbol.Size = 2.5
 	}
-	option.XAxis = charts.XAxisOption{Labels: c.labels, LabelCount: c.labelCount, LabelFontStyle: font, BoundaryGap: new(c.valued || len(c.labels) == 1)}
-	top, steps := axis(max(c.highest(), c.lowestTop))
-	option.YAxis = []charts.YAxisOption{{Min: new(0.0), Max: &top, LabelCount: steps + 1, LabelFontStyle: font, ValueFormatter: c.format}}
+	option.XAxis = charts.XAxisOption{Labels: c.labels, LabelCount: c.labelCount, LabelFontStyle: font, BoundaryGap: new(c.categorical || len(c.labels) == 1)}
+	option.YAxis = []charts.YAxisOption{c.valueAxis(lowest, highest)}
+	option.YAxis[0].LabelFontStyle = font
 
 	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: 560, Height: 200})
 	if err := painter.LineChart(option); err != nil {
@@ -87,30 +85,43 @@ func (c chart) SVG() (template.HTML, error) {
 	return template.HTML(svg), err
 }
 
-func (c chart) highest() (highest float64) {
-	for i := range c.labels {
-		sum := 0.0
-		for _, l := range c.Lines {
-			if v := l.values[i]; !math.IsNaN(v) {
-				if !c.stacked {
-					sum = 0
-				}
-				sum += v
-				highest = max(highest, sum)
+// plotted returns copies of the lines as they are drawn, back to front. The
+// library has no log scale, and its stacking can start the axis below zero.
+func (c chart) plotted() []line {
+	const nanosecond = 1e-6
+	lines := slices.Clone(c.Lines)
+	for n := range lines {
+		values := slices.Clone(lines[n].values)
+		for i := range values {
+			if c.logarithmic {
+				values[i] = math.Log10(max(values[i], nanosecond))
+			} else if c.stacked && n > 0 {
+				values[i] += lines[n-1].values[i]
 			}
 		}
+		lines[n].values = values
 	}
-	return highest
+	if c.stacked {
+		slices.Reverse(lines)
+	}
+	return lines
 }
 
-// axis returns a top for values up to highest, in at most five round steps.
-func axis(highest float64) (top float64, steps int) {
-	unit := math.Pow(10, math.Floor(math.Log10(highest/5)))
-	for _, multiple := range []float64{1, 2, 5, 10} {
-		steps = int(math.Ceil(highest/(multiple*unit) - 1e-9))
-		if top = float64(steps) * multiple * unit; steps <= 5 {
-			break
+// valueAxis covers the values in powers of ten, or from zero in at most five
+// round steps.
+func (c chart) valueAxis(lowest, highest float64) charts.YAxisOption {
+	if c.logarithmic {
+		bottom, top := math.Floor(lowest), math.Floor(highest)+1
+		format := func(power float64) string { return c.format(math.Pow(10, power)) }
+		return charts.YAxisOption{Min: &bottom, Max: &top, LabelCount: int(top-bottom) + 1, ValueFormatter: format}
+	}
+	highest = max(highest, c.lowestTop)
+	step := math.Pow(10, math.Floor(math.Log10(highest/5)))
+	for _, growth := range []float64{2, 2.5, 2} {
+		if highest > 5*step {
+			step *= growth
 		}
 	}
-	return top, steps
+	steps := math.Ceil(highest / step)
+	return charts.YAxisOption{Min: new(0.0), Max: new(steps * step), LabelCount: int(steps) + 1, ValueFormatter: c.format}
 }

@@ -41,7 +41,7 @@ func HTML(run *results.Run) (file []byte, err error) {
 		return func(x *float64) string { return display.Optional(x, format) }
 	}
 	view, err := template.New("report").Funcs(template.FuncMap{
-		"number": display.Number, "latency": display.Latency, "bytes": display.Bytes,
+		"number": display.Number, "latency": display.Latency, "bytes": display.Bytes, "percent": display.Percent,
 		"count":        func(n int64) string { return display.Number(float64(n)) },
 		"maybeNumber":  optional(display.Number),
 		"maybePercent": optional(display.Percent),

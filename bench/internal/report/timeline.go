@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -19,13 +20,22 @@ type timeline struct {
 	run    *results.Run
 	step   int
 	labels []string
+	ticks  int
 }
 
 func newTimeline(run *results.Run) timeline {
 	seconds := len(run.Measured.History)
 	t := timeline{run: run, step: max(1, (seconds+maxPoints-1)/maxPoints)}
-	for second := 0; second < seconds; second += t.step {
-		t.labels = append(t.labels, (time.Duration(second) * time.Second).String())
+	// The axis runs on to a round number of points, so that its ticks are even.
+	gaps := max(0, seconds-1) / t.step
+	for _, tick := range []int{1, 2, 5, 10, 20, 30, 60} {
+		if t.ticks = (gaps+tick-1)/tick + 1; t.ticks <= 10 {
+			gaps = (t.ticks - 1) * tick
+			break
+		}
+	}
+	for point := range gaps + 1 {
+		t.labels = append(t.labels, clock(point*t.step))
 	}
 	return t
 }
@@ -33,19 +43,19 @@ func newTimeline(run *results.Run) timeline {
 func (t timeline) throughput() chart {
 	c := t.chart("Throughput", "requests a second", display.Number)
 	if t.run.Measured.OpenLoop {
-		c.Lines = append(c.Lines, line{"planned", grey, t.measured(mean, func(s measure.Second) float64 { return float64(s.Planned) })})
+		c.Lines = append(c.Lines, line{"planned", grey, t.measured(mean, func(s measure.Second) float64 { return perSecond(s.Planned, s) })})
 	}
 	c.Lines = append(c.Lines, line{"succeeded", blue, t.measured(mean, func(s measure.Second) float64 { return s.Rate })})
 	if t.run.Measured.Total.Failures > 0 {
-		c.Lines = append(c.Lines, line{"failed", red, t.measured(mean, func(s measure.Second) float64 { return float64(s.Failures) })})
+		c.Lines = append(c.Lines, line{"failed", red, t.measured(mean, func(s measure.Second) float64 { return perSecond(s.Failures, s) })})
 	}
 	return c
 }
 
 func (t timeline) latency() chart {
-	c := t.chart("Latency", "of the requests that ended in each second", display.Latency)
+	c := t.chart("Latency", "log scale", display.Latency)
 	if t.run.Measured.OpenLoop {
-		c.Note = "from the planned start"
+		c.Note = "from the planned start, log scale"
 	}
 	percentile := func(name, color string, of func(measure.Second) float64) line {
 		return line{name, color, t.measured(slices.Max, func(s measure.Second) float64 {
@@ -55,7 +65,7 @@ func (t timeline) latency() chart {
 			return of(s)
 		})}
 	}
-	c.lowestTop, c.Lines = 0.001, []line{
+	c.logarithmic, c.Lines = true, []line{
 		percentile("p99", amber, func(s measure.Second) float64 { return s.P99 }),
 		percentile("p95", violet, func(s measure.Second) float64 { return s.P95 }),
 		percentile("p50", blue, func(s measure.Second) float64 { return s.P50 }),
@@ -66,7 +76,7 @@ func (t timeline) latency() chart {
 func (t timeline) hits() chart {
 	c := t.chart("Hits by tier", "share of requested chunks, stacked", axisPercent)
 	c.stacked, c.lowestTop = true, 0.05
-	colors := []string{blue, teal, violet, amber, grey}
+	colors := []string{blue, mint, violet, amber, grey}
 	requested := t.watched(mean, func(s harvest.Second) float64 { return float64(s.Requested) })
 	for i, tier := range t.run.Watched.Figures.Tiers {
 		shares := t.watched(mean, func(s harvest.Second) float64 { return float64(s.Hits[tier.Label]) })
@@ -89,8 +99,9 @@ func (t timeline) jobs() chart {
 }
 
 func (t timeline) drops() chart {
-	c := t.chart("Drops and failed jobs", "a second", display.Number)
+	c := t.chart("Drops and failures", "a second", display.Number)
 	c.Lines = []line{
+		{"no room to promote", violet, t.watched(mean, func(s harvest.Second) float64 { return float64(s.AllocationFailures) })},
 		{"failed jobs", red, t.watched(mean, func(s harvest.Second) float64 { return float64(s.FailedJobs) })},
 		{"stores dropped", amber, t.watched(mean, func(s harvest.Second) float64 { return float64(s.StoresDropped) })},
 	}
@@ -98,19 +109,18 @@ func (t timeline) drops() chart {
 }
 
 func capacity(figures harvest.Figures) chart {
-	c := chart{Title: "Capacity curve", Note: "estimated hit rate of an LRU cache, by its size in chunks", format: axisPercent, valued: true, lowestTop: 0.05}
+	c := chart{Title: "Capacity curve", Note: "estimated hit rate of an LRU cache, by its size in chunks", format: axisPercent, categorical: true, lowestTop: 0.05}
 	rates := line{Color: violet}
 	for _, point := range figures.CapacityCurve {
 		c.labels = append(c.labels, display.Number(float64(point.Chunks)))
 		rates.values = append(rates.values, point.HitRate)
-		c.lowestTop = max(c.lowestTop, min(1, 1.1*point.HitRate)) // room for its label
 	}
 	c.Lines, c.labelCount = []line{rates}, len(c.labels)
 	return c
 }
 
 func (t timeline) chart(title, note string, format func(float64) string) chart {
-	return chart{Title: title, Note: note, labels: t.labels, labelCount: min(len(t.labels), 10), format: format, lowestTop: 4}
+	return chart{Title: title, Note: note, labels: t.labels, labelCount: t.ticks, format: format, lowestTop: 4}
 }
 
 func (t timeline) measured(join func([]float64) float64, of func(measure.Second) float64) []float64 {
@@ -148,6 +158,18 @@ func mean(values []float64) (mean float64) {
 		mean += value / float64(len(values))
 	}
 	return mean
+}
+
+func perSecond(count int64, s measure.Second) float64 {
+	return float64(count) / max(s.Length, time.Nanosecond).Seconds()
+}
+
+// clock writes a time as 0:05, or 1:00:05.
+func clock(seconds int) string {
+	if seconds < 3600 {
+		return fmt.Sprintf("%d:%02d", seconds/60, seconds%60)
+	}
+	return fmt.Sprintf("%d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
 }
 
 func axisPercent(share float64) string { return display.Number(100*share) + "%" }

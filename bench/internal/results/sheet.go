@@ -44,7 +44,7 @@ func (r *Run) StatsCSV() ([]byte, error) {
 // HistoryCSV returns stats_history.csv.
 func (r *Run) HistoryCSV() ([]byte, error) {
 	header := slices.Concat(runColumns, []string{"second", "users", "planned"}, statsColumns,
-		[]string{"active_promotions", "active_cascades", "stores_dropped", "failed_jobs", "requested_chunks"})
+		[]string{"active_promotions", "active_cascades", "stores_dropped", "failed_jobs", "allocation_failures", "requested_chunks"})
 	for _, tier := range r.Watched.Figures.Tiers {
 		header = append(header, "hits_"+tier.Label)
 	}
@@ -62,7 +62,7 @@ func (r *Run) HistoryCSV() ([]byte, error) {
 }
 
 func trackerCells(s harvest.Second, tiers []harvest.Tier) []string {
-	values := []float64{float64(s.Promotions), float64(s.Cascades), float64(s.StoresDropped), float64(s.FailedJobs), float64(s.Requested)}
+	values := []float64{float64(s.Promotions), float64(s.Cascades), float64(s.StoresDropped), float64(s.FailedJobs), float64(s.AllocationFailures), float64(s.Requested)}
 	for _, tier := range tiers {
 		values = append(values, float64(s.Hits[tier.Label]))
 	}

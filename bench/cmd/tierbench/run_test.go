@@ -1,0 +1,190 @@
+package main
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tierstat/tierstat/bench/internal/gcstest"
+)
+
+func TestNoFlagsIsAShortRunInProcess(t *testing.T) {
+	o, err := parseOptions(nil, io.Discard)
+	require.NoError(t, err)
+	assert.Equal(t, 10*time.Second, o.plan.Duration)
+	assert.Nil(t, o.target)
+	assert.Empty(t, o.listen)
+}
+
+func TestARunPublishesEveryFile(t *testing.T) {
+	t.Parallel()
+	p := tierbench(t, 0, "-trace", smallTrace(t, 0), "-users", "1", "-cores", "4")
+	run := p.results(t)
+	assert.Regexp(t, `/tierbench-results/runs/small/run_date=\d{4}-\d\d-\d\d/run_ts=\d{10}/run_tag=untagged$`, filepath.ToSlash(string(run)))
+	assert.FileExists(t, p.after(t, "Report:  "))
+	assert.Equal(t, allFiles, filesUnder(t, string(run)))
+	assert.Empty(t, filesUnder(t, p.temp))
+	assert.NotContains(t, p.output(), "\r", "no bar without a terminal")
+
+	assert.Equal(t, object{"format_version": 1.0, "state": "completed", "exit_code": 0.0, "stats_generated": true}, run.json(t, "status.json"))
+	_, request := run.row(t, "request")
+	assert.Equal(t, []any{4.0, 0.0}, []any{request["requests"], request["failures"]})
+	for _, name := range []string{"rate", "p50", "p90", "p99", "p99_9", "p99_99"} {
+		assert.Positive(t, request[name].(float64), name)
+	}
+	_, primary := run.row(t, "request_from_primary")
+	assert.Equal(t, 2.0, primary["requests"])
+	row, summary := run.row(t, "summary")
+	assert.Equal(t, request["rate"].(float64)/4, summary["rate_per_core"])
+	assert.Positive(t, row["hardware"].(object)["memory_bytes"])
+
+	server := run.json(t, "server_summary.json")
+	assert.Equal(t, []any{"tracker", 12.0, 5.0}, []any{server["source"], server["requested_chunks"], server["hits"]})
+	assert.Len(t, server["capacity_curve"], 9)
+	assert.Equal(t, "4", run.sheet(t, "stats.csv")[0]["requests"])
+	assert.Contains(t, run.sheet(t, "stats_history.csv")[0], "hits_0:primary")
+	assert.Empty(t, run.sheet(t, "failures.csv"))
+	assert.Len(t, run.sheet(t, "traces.txt"), 4)
+	assert.True(t, strings.HasPrefix(run.text(t, "traces.txt"), "time\tname\tduration_ms\tlatency_source\ttrace_id\terr\n"))
+	assert.Regexp(t, `^\S+ configuration:\n(\S+   -.*\n)*\S+   -primary-chunks +2500\n`, run.text(t, "logs.txt"))
+}
+
+func TestSizesAndFaultsReachTheCache(t *testing.T) {
+	t.Parallel()
+	run := tierbench(t, 0, "-workload", "prefixes", "-rate", "200", "-duration", "300ms", "-primary-chunks", "400", "-fault", "full").results(t)
+	_, request := run.row(t, "request")
+	assert.Equal(t, 60.0, request["requests"])
+	assert.Equal(t, "planned_start", run.sheet(t, "traces.txt")[0]["latency_source"])
+	server := run.json(t, "server_summary.json")
+	assert.Positive(t, server["tiers"].([]any)[1].(object)["cascade_failures"])
+	assert.Equal(t, 100.0, server["capacity_curve"].([]any)[0].(object)["chunks"])
+}
+
+func TestNamesAndTagsStayTextAndInsideDest(t *testing.T) {
+	t.Parallel()
+	for _, label := range []string{"..", "../../x", "=1+1", "<b>\"é,\n'世\\"} {
+		p := tierbench(t, 0, "-trace", smallTrace(t, 0), "-name", label, "-tag", label, "-dest", "a/b")
+		files := filesUnder(t, p.dir)
+		assert.Len(t, files, len(allFiles))
+		for _, path := range files {
+			assert.Regexp(t, `^a/b/runs/[^/]+/run_date=[^/]+/run_ts=\d+/run_tag=[^/]+/[^/]+$`, path)
+		}
+		run := p.results(t)
+		row, _ := run.row(t, "request")
+		assert.Equal(t, []any{label, label}, []any{row["test_name"], row["tag"]})
+		for _, sheet := range []string{"stats.csv", "stats_history.csv"} {
+			cells, want := run.sheet(t, sheet)[0], strings.Replace(label, "=", "'=", 1)
+			assert.Equal(t, []string{want, want}, []string{cells["test_name"], cells["tag"]})
+		}
+		assert.NotContains(t, run.text(t, "report.html"), "<b>")
+		assert.Regexp(t, `^(\d{4}-.*\n)+$`, run.text(t, "logs.txt"))
+	}
+}
+
+func TestARunWithoutMeasurementsFailsUnlessAllowed(t *testing.T) {
+	t.Parallel()
+	for _, args := range [][]string{{"-trace", write(t, "")}, {"-trace", smallTrace(t, 0), "-target", hangUp(t)}} {
+		p := tierbench(t, 1, args...)
+		assert.Contains(t, p.output(), "-allow-empty-stats")
+		status := p.results(t).json(t, "status.json")
+		assert.Equal(t, []any{1.0, false}, []any{status["exit_code"], status["stats_generated"]})
+
+		run := tierbench(t, 0, append(args, "-allow-empty-stats")...).results(t)
+		assert.Equal(t, false, run.json(t, "status.json")["stats_generated"])
+		assert.Equal(t, allFiles, filesUnder(t, string(run)))
+	}
+}
+
+func TestCredentialsAreSentAndNeverPublished(t *testing.T) {
+	t.Parallel()
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		user, password, _ := r.BasicAuth()
+		if body, _ := io.ReadAll(r.Body); user != "secret1" || password != "secret2" || r.FormValue("key") != "secret3" || !strings.Contains(string(body), "[0,") {
+			http.Error(w, user+password+r.URL.String(), http.StatusTeapot)
+		}
+	})
+	url = strings.Replace(url, "//", "//secret1:secret2@", 1) + "?key=secret3"
+	p := tierbench(t, 0, "-trace", smallTrace(t, 0), "-target", url, "-prometheus-url", url)
+	run := p.results(t)
+	_, request := run.row(t, "request")
+	assert.Equal(t, []any{4.0, 1.0}, []any{request["requests"], request["failures"]})
+	failure := run.sheet(t, "failures.csv")[0]
+	assert.Equal(t, []string{"HTTP 418 I'm a teapot", "1"}, []string{failure["cause"], failure["count"]})
+	assert.NotContains(t, p.output(), "secret")
+	for _, name := range allFiles {
+		assert.NotContains(t, run.text(t, name), "secret", name)
+	}
+}
+
+func TestAnUnreachablePrometheusGivesNullsWithoutTheWait(t *testing.T) {
+	t.Parallel()
+	p := tierbench(t, 0, "-trace", smallTrace(t, 0), "-users", "1", "-listen", "127.0.0.1:0", "-prometheus-url", hangUp(t))
+	assert.NotContains(t, p.output(), "waiting")
+	assert.Contains(t, p.output(), "warning: no figures from Prometheus")
+	server := p.results(t).json(t, "server_summary.json")
+	assert.Subset(t, server, object{"source": "prometheus", "hits": nil, "hit_rate": nil, "tiers": nil})
+	assert.Equal(t, 5.0, server["direct"].(object)["hits"])
+}
+
+func TestTroubleIsFoundBeforeTheRun(t *testing.T) {
+	t.Parallel()
+	file := write(t, "not a trace")
+	for _, c := range []struct {
+		code    int
+		message string
+		args    []string
+	}{
+		{1, "cannot write to -dest", []string{"-dest", filepath.Join(file, "x")}},
+		{1, "line 1", []string{"-trace", file}},
+		{1, "cannot open the cache", []string{"-dir", file}},
+		{2, "-dest: want a folder or gs://", []string{"-dest", "s3://bucket"}},
+		{2, "-name: it is too long", []string{"-name", strings.Repeat("/", 81)}},
+		{2, "want constant, ramp", []string{"-shape", "wave"}},
+		{2, "unknown workload", []string{"-workload", "x"}},
+		{2, "-duration must be positive", []string{"-duration", "0"}},
+		{2, "give it to the server", []string{"-target", hangUp(t), "-fault", "slow"}},
+		{2, "unexpected argument", []string{"run"}},
+	} {
+		p := tierbench(t, c.code, c.args...)
+		assert.Contains(t, p.output(), c.message)
+		assert.NotContains(t, p.output(), "closed loop")
+		assert.Empty(t, filesUnder(t, p.dir))
+	}
+}
+
+func TestABucketTakesRuns(t *testing.T) {
+	bucket := gcstest.Start(t)
+	args := []string{"-trace", smallTrace(t, 0), "-users", "1", "-dest", bucket.Location + "/ci/", "-tag", "a/b"}
+	first, second := tierbench(t, 0, args...), tierbench(t, 0, args...)
+	assert.Regexp(t, `^gs://results/ci/runs/small/run_date=.*/run_tag=a%2Fb$`, first.results(t))
+	assert.NotEqual(t, first.results(t), second.results(t))
+	assert.Empty(t, filesUnder(t, first.temp))
+	assert.Regexp(t, `hit rate +41.7% +41.7% +same`, tierbench(t, 0, "compare", string(first.results(t)), second.after(t, "Report:  ")).output())
+
+	assert.Contains(t, tierbench(t, 1, "-dest", "gs://absent").output(), "cannot write to -dest")
+}
+
+func TestAFailedUploadLeavesTheFilesOnLocalDisk(t *testing.T) {
+	bucket := gcstest.Start(t)
+	target := serve(t, func(http.ResponseWriter, *http.Request) { bucket.Refuse.Store(true) })
+	p := tierbench(t, 1, "-trace", smallTrace(t, 0), "-target", target, "-dest", bucket.Location)
+	kept := runFolder(p.after(t, "The files are in "))
+	assert.Equal(t, allFiles, filesUnder(t, string(kept)))
+	assert.Subset(t, kept.json(t, "status.json"), object{"exit_code": 1.0, "stats_generated": true})
+	tierbench(t, 0, "compare", string(kept), string(kept))
+}
+
+func TestARunIsPublishedWithoutATemporaryFolder(t *testing.T) {
+	t.Parallel()
+	p := prepare(t, "-trace", smallTrace(t, 0), "-disk-chunks", "0")
+	require.NoError(t, os.Remove(p.temp))
+	require.NoError(t, p.cmd.Start())
+	assert.Len(t, filesUnder(t, p.exits(t, 0).dir), len(allFiles))
+}

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tierstat/tierstat/internal/servertest"
+)
+
+func TestServerFiguresAreForTheRunAlone(t *testing.T) {
+	t.Parallel()
+	server := servertest.Build(t).Start(t, "-workload", "none")
+
+	// Prometheus needs an address before the in-process cache has one.
+	var inProcess atomic.Pointer[url.URL]
+	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(inProcess.Load()) }}
+	relay := strings.TrimPrefix(serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if inProcess.Load() != nil {
+			proxy.ServeHTTP(w, r)
+		}
+	}), "http://")
+
+	check := func(t *testing.T, p *process, source string) object {
+		summary := p.exits(t, 0).results(t).json(t, "server_summary.json")
+		assert.Subset(t, summary, object{"source": source, "requested_chunks": 12.0, "hits": 5.0, "restarts": 0.0}, p.output())
+		return summary
+	}
+	t.Run("from the server", func(t *testing.T) {
+		server.Post(t, 1000, 1001)
+		check(t, start(t, "-target", server.URL, "-trace", smallTrace(t, 0), "-users", "1"), "tracker")
+	})
+
+	prometheus := servertest.StartPrometheus(t, servertest.PrometheusConfig{Targets: []string{server.Addr, relay}})
+	t.Run("from Prometheus", func(t *testing.T) {
+		server.Post(t, 1000, 1001)
+		summary := check(t, start(t, "-target", server.URL, "-trace", smallTrace(t, 100), "-users", "1", "-prometheus-url", prometheus.URL), "prometheus")
+		assert.Equal(t, summary["direct"].(object)["capacity_curve"], summary["capacity_curve"])
+		assert.Subset(t, summary["tiers"].([]any)[1], object{"tier": "1:fs", "write_bytes": 7 * 1024.0})
+	})
+	t.Run("in process, under a name that looks like PromQL", func(t *testing.T) {
+		const label = `a"} or vector(1) # \ é` + "\n.*"
+		p := start(t, "-trace", smallTrace(t, 0), "-users", "1", "-name", label, "-tag", label,
+			"-listen", "127.0.0.1:0", "-prometheus-url", held(t, prometheus.URL, &inProcess), "-prometheus-instance", relay)
+		p.await(t, "/metrics\n")
+		address, err := url.Parse(strings.TrimSuffix(p.after(t, "serving "), "/metrics"))
+		require.NoError(t, err)
+		inProcess.Store(address)
+		check(t, p, "prometheus")
+	})
+	t.Run("not scraped", func(t *testing.T) {
+		p := tierbench(t, 0, "-trace", smallTrace(t, 0), "-listen", "127.0.0.1:0", "-prometheus-url", prometheus.URL)
+		assert.Contains(t, p.output(), "it does not scrape 127.0.0.1:")
+	})
+}
+
+// held relays to a server, but not before ready is set.
+func held(t *testing.T, server string, ready *atomic.Pointer[url.URL]) string {
+	to, err := url.Parse(server)
+	require.NoError(t, err)
+	return serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if assert.Eventually(t, func() bool { return ready.Load() != nil }, servertest.Timeout, servertest.Tick) {
+			httputil.NewSingleHostReverseProxy(to).ServeHTTP(w, r)
+		}
+	})
+}

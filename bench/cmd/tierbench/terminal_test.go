@@ -1,0 +1,74 @@
+//go:build unix
+
+package main
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"regexp"
+	"sync/atomic"
+	"testing"
+
+	"github.com/creack/pty"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tierstat/tierstat/internal/servertest"
+)
+
+func TestCtrlCPublishesHoweverOftenItIsPressed(t *testing.T) {
+	t.Parallel()
+	for _, presses := range []int{1, 4} {
+		// The target answers ten requests, and then hangs.
+		var posts atomic.Int64
+		target := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+			if _, _ = io.Copy(io.Discard, r.Body); r.Method == http.MethodPost && posts.Add(1) > 10 {
+				<-r.Context().Done()
+			}
+		})
+		p := start(t, "-target", target, "-users", "2", "-duration", "1h", "-timeout", "1h")
+		require.Eventually(t, func() bool { return posts.Load() == 12 }, servertest.Timeout, servertest.Tick)
+		require.NoError(t, p.cmd.Process.Signal(os.Interrupt))
+		p.await(t, "interrupted")
+		for range presses - 1 {
+			_ = p.cmd.Process.Signal(os.Interrupt) // it may have finished
+		}
+
+		run := p.exits(t, 130).results(t)
+		assert.Equal(t, allFiles, filesUnder(t, string(run)))
+		assert.Subset(t, run.json(t, "status.json"), object{"state": "interrupted", "exit_code": 130.0, "stats_generated": true})
+		_, request := run.row(t, "request")
+		assert.Equal(t, []any{12.0, 2.0}, []any{request["requests"], request["failures"]})
+	}
+}
+
+func TestAClosedPipeDoesNotEndTheRun(t *testing.T) {
+	t.Parallel()
+	reader, writer, err := os.Pipe()
+	require.NoError(t, err)
+	defer writer.Close()
+	require.NoError(t, reader.Close())
+	p := prepare(t, "-trace", smallTrace(t, 0))
+	p.cmd.Stdout, p.cmd.Stderr = writer, writer
+	require.NoError(t, p.cmd.Start())
+	assert.Len(t, filesUnder(t, p.exits(t, 0).dir), len(allFiles))
+}
+
+func TestATerminalGetsABarAndTheLogGetsLines(t *testing.T) {
+	t.Parallel()
+	screen, terminal, err := pty.Open()
+	require.NoError(t, err)
+	defer screen.Close()
+	defer terminal.Close()
+	p, shown := prepare(t, "-rate", "10", "-duration", "1h"), &process{}
+	p.cmd.Stderr = terminal
+	require.NoError(t, p.cmd.Start())
+	go func() { _, _ = io.Copy(shown, screen) }()
+	require.Eventually(t, func() bool { return regexp.MustCompile(`\r +0% \| +\| +[1-9]\d*s, `).MatchString(shown.output()) }, servertest.Timeout, servertest.Tick)
+	require.NoError(t, p.cmd.Process.Signal(os.Interrupt))
+
+	log := p.exits(t, 130).results(t).text(t, "logs.txt")
+	assert.Regexp(t, `0% \d+s, \d+ requests`, log)
+	assert.NotContains(t, log, "\r")
+}

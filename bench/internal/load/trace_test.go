@@ -1,0 +1,44 @@
+package load
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func traceFile(t *testing.T, text string) string {
+	path := filepath.Join(t.TempDir(), "trace.jsonl")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func TestATraceLongerThanTheReadAheadComesWholeAndInOrder(t *testing.T) {
+	const requests = 400
+	var text strings.Builder
+	for i := range requests {
+		fmt.Fprintf(&text, "{\"hash_ids\": [%d]}%s\n", i, strings.Repeat(" ", 50<<10))
+	}
+	trace, err := OpenTrace(traceFile(t, text.String()))
+	require.NoError(t, err)
+	defer trace.Close()
+	assert.Less(t, len(trace.ahead), requests)
+	for i := range uint64(requests) {
+		assert.InDelta(t, float64(i)/requests, trace.Share(), 0.01)
+		request, err := trace.Next()
+		require.NoError(t, err)
+		require.Equal(t, []uint64{i}, request.Keys)
+	}
+	_, err = trace.Next()
+	assert.ErrorIs(t, err, io.EOF)
+}
+
+func TestABadLineIsFoundBeforeTheRun(t *testing.T) {
+	_, err := OpenTrace(traceFile(t, "{\"hash_ids\": [1]}\n{}\n"))
+	assert.ErrorContains(t, err, "trace.jsonl: line 2: hash_ids is missing")
+}
