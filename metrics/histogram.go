@@ -32,7 +32,8 @@ func (h Histogram) Mean() time.Duration {
 }
 
 // Quantile returns the duration that a share q of the observations do not
-// exceed, to within 5%. It clamps q to 0…1, and is zero for an empty histogram.
+// exceed, to within 5% (10% below 100 ns). It clamps q to 0…1, and is zero for
+// an empty histogram.
 func (h Histogram) Quantile(q float64) (d time.Duration) {
 	rank, seen := q*float64(h.Count()), uint64(0)
 	for bucket, n := range h.fine.Buckets() {

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -80,6 +81,15 @@ func (m Metric) Describe() Description {
 
 // String returns m's name on /metrics.
 func (m Metric) String() string { return m.row().Name }
+
+// NameIn returns m's name in an exporter's namespace, which replaces "vllm:" and
+// goes before "tierstat_". The empty namespace changes nothing.
+func (m Metric) NameIn(namespace string) string {
+	if namespace == "" {
+		return m.String()
+	}
+	return namespace + "_" + strings.TrimPrefix(m.String(), "vllm:")
+}
 
 var (
 	catalog []Description // fixed once the package is initialised

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -30,8 +29,7 @@ func SeriesName(id metrics.ID) string {
 }
 
 // Check fails unless got's vLLM series hold exactly the take.
-func (want Take) Check(t *testing.T, got metrics.Snapshot) {
-	t.Helper()
+func (want Take) Check(t require.TestingT, got metrics.Snapshot) {
 	var names []string
 	for series := range got.All() {
 		if !strings.HasPrefix(series.Metric.String(), metrics.VLLMPrefix) {

@@ -96,12 +96,13 @@ func BucketOf(d time.Duration) Bucket {
 // Upper returns the longest duration in b.
 func (b Bucket) Upper() time.Duration { return uppers[b] }
 
-// Middle returns the duration that stands for b: within 5% of all others in it.
+// Middle returns the duration that stands for b: within 5% of all others in it,
+// or 10% below 100 ns, where whole nanoseconds are coarse.
 func (b Bucket) Middle() time.Duration {
 	if b == 0 {
 		return 0
 	}
-	return uppers[b] - (uppers[b]-uppers[b-1]-1)/2
+	return uppers[b] - (uppers[b]-uppers[b-1])/2
 }
 
 // Exponent returns the i for which b lies in (2^((i-1)/8), 2^(i/8)] seconds.

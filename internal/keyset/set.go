@@ -38,10 +38,10 @@ func (s *Set) Full() bool { return s.len == MaxKeys }
 // HasRoom reports whether a key fits without growing.
 func (s *Set) HasRoom() bool { return int(s.len) < len(s.keys) }
 
-// hash folds the product, so that sequential and high-bit keys both spread.
+// hash folds the middle of the product, so that sequential and high-bit keys both spread.
 func (s *Set) hash(key lookup.Key) uint {
 	hi, lo := bits.Mul64(key^s.seed, 0x9e3779b97f4a7c15)
-	return uint(hi ^ lo)
+	return uint(hi ^ lo>>32)
 }
 
 // Slot returns the slot that holds key or is free for it. The set has a table.

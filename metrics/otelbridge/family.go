@@ -15,7 +15,7 @@ type family struct {
 
 func newFamily(m metrics.Metric, opts Options) family {
 	f := family{m.Describe(), opts.Temporality, opts.ExponentialHistograms}
-	f.Name = opts.name(m)
+	f.Name = m.NameIn(opts.Namespace)
 	return f
 }
 

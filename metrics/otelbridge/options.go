@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -68,11 +67,4 @@ func (o Options) validate() error {
 		seen[key] = true
 	}
 	return nil
-}
-
-func (o Options) name(m metrics.Metric) string {
-	if o.Namespace == "" {
-		return m.String()
-	}
-	return o.Namespace + "_" + strings.TrimPrefix(m.String(), "vllm:")
 }

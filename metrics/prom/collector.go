@@ -61,7 +61,7 @@ type family struct {
 func newFamily(m metrics.Metric, opts Options) family {
 	row := m.Describe()
 	f := family{kind: row.Kind, bounds: row.Bounds}
-	f.desc = prometheus.NewDesc(opts.name(m), row.Help, row.LabelNames(), maps.Clone(opts.ConstLabels))
+	f.desc = prometheus.NewDesc(m.NameIn(opts.Namespace), row.Help, row.LabelNames(), maps.Clone(opts.ConstLabels))
 	for _, bound := range row.Bounds {
 		f.boundSeconds = append(f.boundSeconds, float64(bound)/1e9)
 	}

@@ -2,12 +2,9 @@ package prom
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/model"
-
-	"github.com/tierstat/tierstat/metrics"
 )
 
 // Options adjusts the exported series. The zero Options gives vLLM's names and
@@ -37,11 +34,4 @@ func (o Options) validate() error {
 		}
 	}
 	return nil
-}
-
-func (o Options) name(m metrics.Metric) string {
-	if o.Namespace == "" {
-		return m.String()
-	}
-	return o.Namespace + "_" + strings.TrimPrefix(m.String(), "vllm:")
 }

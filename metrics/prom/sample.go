@@ -54,7 +54,9 @@ func (s *sample) writeClassic(out *dto.Histogram) {
 }
 
 func (s *sample) writeNative(out *dto.Histogram) {
-	out.Schema, out.ZeroThreshold, out.ZeroCount = new(int32(metrics.ExponentialScale)), new(0.0), new(s.histogram.Zeros())
+	out.Schema, out.ZeroCount = new(int32(metrics.ExponentialScale)), new(s.histogram.Zeros())
+	// Prometheus tells an empty native histogram from a classic one by this alone.
+	out.ZeroThreshold = new(float64(prometheus.DefNativeHistogramZeroThreshold))
 	var span *dto.BucketSpan
 	next, previous := 0, int64(0)
 	for index, count := range s.histogram.Exponential() {
@@ -65,10 +67,6 @@ func (s *sample) writeNative(out *dto.Histogram) {
 		*span.Length++
 		out.PositiveDelta = append(out.PositiveDelta, int64(count)-previous)
 		next, previous = index+1, int64(count)
-	}
-	if span == nil {
-		// Without a span, Prometheus would take an empty histogram for a classic one.
-		out.PositiveSpan = []*dto.BucketSpan{{Offset: new(int32), Length: new(uint32)}}
 	}
 }
 

@@ -1,0 +1,88 @@
+package keyset
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/tierstat/tierstat/lookup"
+)
+
+func TestASetBehavesLikeAMap(t *testing.T) {
+	pool := NewPool()
+	rapid.Check(t, func(t *rapid.T) {
+		set, model := pool.NewSet(), map[lookup.Key]int64{}
+		run := func(t *rapid.T) (keys []lookup.Key) {
+			first, stride := rapid.Uint64Range(0, 500).Draw(t, "first"), rapid.SampledFrom([]uint64{0, 1, 1 << 50, math.MaxUint64}).Draw(t, "stride")
+			for i := range rapid.Uint64Range(0, 300).Draw(t, "keys") {
+				keys = append(keys, first+i*stride)
+			}
+			return keys
+		}
+		t.Repeat(map[string]func(*rapid.T){
+			"put": func(t *rapid.T) {
+				for i, key := range run(t) {
+					_, had := model[key]
+					if value := set.Put(key); had != (value == nil) {
+						t.Fatalf("key %d: had %v", key, had)
+					} else if !had {
+						*value, model[key] = int64(i), int64(i)
+					}
+				}
+			},
+			"get": func(t *rapid.T) {
+				for _, key := range run(t) {
+					want, has := model[key]
+					if got, found := set.Get(key); got != want || found != has {
+						t.Fatalf("key %d: got %d, %v; want %d, %v", key, got, found, want, has)
+					}
+				}
+			},
+			"reset": func(*rapid.T) {
+				set.Reset()
+				clear(model)
+			},
+			"copy": func(*rapid.T) {
+				copied := pool.NewSet()
+				copied.CopyFrom(&set)
+				set.giveBack()
+				set = copied
+			},
+			"": func(t *rapid.T) { require.Len(t, model, set.Len()) },
+		})
+	})
+}
+
+func TestASetForgetsItsKeysWhenItsCounterStartsOver(t *testing.T) {
+	set := NewPool().NewSet()
+	set.Add(0)
+	set.Reset()
+	set.base = math.MaxInt32 - MaxKeys - 5
+	for range 10 {
+		require.True(t, set.Add(1))
+		require.True(t, set.Add(2))
+		require.False(t, set.Add(1))
+		set.Reset()
+	}
+	require.Less(t, set.base, uint32(100))
+}
+
+func TestPatternedKeysSpreadOverTheTable(t *testing.T) {
+	for seed := range uint64(5) {
+		for shift := range 52 {
+			set := (&Pool{seed: seed * 0x1234567deadbeef}).NewSet()
+			for n := range uint64(4000) {
+				set.Add(n << shift)
+			}
+			displaced := 0
+			for _, key := range set.keys[:set.len] {
+				for i := set.hash(key); &set.slots[i%uint(len(set.slots))] != set.Slot(key); i++ {
+					displaced++
+				}
+			}
+			require.Less(t, displaced, set.Len(), "over one extra probe a key: seed %d, keys n<<%d", seed, shift)
+		}
+	}
+}
