@@ -10,6 +10,8 @@ import (
 
 const byTier = "by (tier)"
 
+func (s scope) tierRate(m metrics.Metric) string { return sum(byTier, s.rate(m)) }
+
 // rows follow the order of an operator's questions.
 func rows(s scope) []row {
 	return []row{
@@ -35,13 +37,13 @@ func helpingPanels(s scope) []panel {
 	}, {
 		title: "Hits per query", unit: units.PercentUnit,
 		about:   "Higher than the true hit rate, because a scan stops at its first miss.",
-		queries: []query{{"{{tier}}", share(sum(byTier, s.rate(metrics.ChunkHits)), sum(byTier, s.rate(metrics.ChunkQueries)))}},
+		queries: []query{{"{{tier}}", share(s.tierRate(metrics.ChunkHits), s.tierRate(metrics.ChunkQueries))}},
 	}, {
 		title: "Chunks requested and queried", unit: units.CountsPerSecond,
 		about: "The traffic behind the shares in this row.",
 		queries: []query{
 			{"requested", total(s.rate(metrics.RequestedChunks))},
-			{"queried in {{tier}}", sum(byTier, s.rate(metrics.ChunkQueries))},
+			{"queried in {{tier}}", s.tierRate(metrics.ChunkQueries)},
 		},
 	}}
 }
@@ -53,7 +55,6 @@ func slownessPanels(s scope) []panel {
 			{"{{tier}} p99", s.quantile(0.99, m, "by (tier, le)")},
 		}
 	}
-	perTier := func(m metrics.Metric) string { return sum(byTier, s.rate(m)) }
 	syncDelay := func(part string) string { return sum(byTier, s.histogramRate(metrics.LookupSyncDelay, part)) }
 	return []panel{{
 		title: "Promotion latency", unit: units.Seconds,
@@ -74,13 +75,13 @@ func slownessPanels(s scope) []panel {
 		title: "Transfer speed", unit: units.BytesPerSecondIEC,
 		about: "Bytes over the time spent moving them, without queueing. If latency rises while this holds, jobs are queueing.",
 		queries: []query{
-			{"{{tier}} read", quotient(perTier(metrics.ReadBytes), perTier(metrics.ReadTime))},
-			{"{{tier}} write", quotient(perTier(metrics.WriteBytes), perTier(metrics.WriteTime))},
+			{"{{tier}} read", quotient(s.tierRate(metrics.ReadBytes), s.tierRate(metrics.ReadTime))},
+			{"{{tier}} write", quotient(s.tierRate(metrics.WriteBytes), s.tierRate(metrics.WriteTime))},
 		},
 	}, {
 		title: "Throughput", unit: units.BytesPerSecondIEC,
 		about:   "Bytes that promotions read and cascades wrote.",
-		queries: []query{{"{{tier}} read", perTier(metrics.ReadBytes)}, {"{{tier}} write", perTier(metrics.WriteBytes)}},
+		queries: []query{{"{{tier}} read", s.tierRate(metrics.ReadBytes)}, {"{{tier}} write", s.tierRate(metrics.WriteBytes)}},
 	}, {
 		title: "Store latency per MiB", unit: units.Seconds,
 		about:   "The backpressure detector's moving average, on the worst engine.",
@@ -89,7 +90,6 @@ func slownessPanels(s scope) []panel {
 }
 
 func troublePanels(s scope) []panel {
-	perTier := func(m metrics.Metric) string { return sum(byTier, s.rate(m)) }
 	return []panel{{
 		title: "Oldest job", unit: units.Seconds,
 		about:   "On the worst engine. A line that climbs steadily is a stuck job.",
@@ -112,20 +112,20 @@ func troublePanels(s scope) []panel {
 	}, {
 		title: "Dropped by backpressure", unit: units.CountsPerSecond,
 		about:   "Stores that the tier was spared. Their chunks are lost once they leave the primary tier.",
-		queries: []query{{"{{tier}} stores", perTier(metrics.StoresDropped)}, {"{{tier}} chunks", perTier(metrics.ChunksDropped)}},
+		queries: []query{{"{{tier}} stores", s.tierRate(metrics.StoresDropped)}, {"{{tier}} chunks", s.tierRate(metrics.ChunksDropped)}},
 	}, {
 		title: "Failures", unit: units.CountsPerSecond,
 		about: "Jobs that failed, and promotions that found no room in the primary tier.",
 		queries: []query{
-			{"{{tier}} promotions", perTier(metrics.PromotionFailures)},
-			{"{{tier}} cascades", perTier(metrics.CascadeFailures)},
+			{"{{tier}} promotions", s.tierRate(metrics.PromotionFailures)},
+			{"{{tier}} cascades", s.tierRate(metrics.CascadeFailures)},
 			{"no room", total(s.rate(metrics.AllocationFailures))},
 		},
 	}, {
 		title: "Abandoned retries and misuse", unit: units.CountsPerSecond,
 		about: "Chunks that a request stopped waiting for, and calls that tierstat ignored or corrected.",
 		queries: []query{
-			{"{{tier}} abandoned", perTier(metrics.AbandonedRetries)},
+			{"{{tier}} abandoned", s.tierRate(metrics.AbandonedRetries)},
 			{"misuse", total(s.rate(metrics.Misuse))},
 		},
 	}}
