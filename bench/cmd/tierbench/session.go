@@ -224,7 +224,7 @@ func (s *session) conclude(failure error) {
 	if failure == nil && measured.Empty() && !s.options.allowEmpty {
 		why := "none was made"
 		if len(measured.Failures) > 0 {
-			why = measured.Failures[0].Cause
+			why = slices.MinFunc(measured.Failures, func(a, b measure.Failure) int { return cmp.Compare(a.First, b.First) }).Cause
 		}
 		failure = fmt.Errorf("no measurements: no request succeeded (%s); -allow-empty-stats accepts that", why)
 	}

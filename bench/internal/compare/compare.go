@@ -177,6 +177,8 @@ func (p pairing) change() string {
 		return fmt.Sprintf("%+.1f points", 100*(*p.b-*p.a))
 	case *p.a == 0:
 		return "from zero"
+	case *p.b >= 10**p.a:
+		return "×" + display.Number(*p.b / *p.a)
 	}
 	return fmt.Sprintf("%+.1f%%", 100*(*p.b / *p.a - 1))
 }

@@ -34,16 +34,11 @@ func TestRunsInOneSecondGetFoldersOfTheirOwn(t *testing.T) {
 		folders := make([]*Folder, 6)
 		var runs sync.WaitGroup
 		for i := range folders {
-			claim := func() {
+			runs.Go(func() {
 				var err error
 				folders[i], err = Claim(t.Context(), location, ID{"v1.2", "a/b", noon}, "marker.txt", []byte{byte(i)})
 				assert.NoError(t, err)
-			}
-			if isLocal(location) {
-				runs.Go(claim)
-			} else {
-				claim() // the fake server checks a precondition and writes in two steps
-			}
+			})
 		}
 		runs.Wait()
 

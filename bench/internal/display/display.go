@@ -26,9 +26,9 @@ func Latency(ms float64) string {
 	switch {
 	case ms == 0:
 		return "0"
-	case ms < 1:
+	case ms < 0.9995: // or it would round to 1,000 µs
 		return Number(ms*1000) + " µs"
-	case ms < 1000:
+	case ms < 999.5:
 		return Number(ms) + " ms"
 	}
 	return Number(ms/1000) + " s"

@@ -4,8 +4,11 @@ import (
 	"html/template"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/go-analyze/charts"
+
+	"github.com/tierstat/tierstat/bench/internal/measure"
 )
 
 const (
@@ -15,7 +18,6 @@ const (
 	red    = "#dc2626"
 	violet = "#7c3aed"
 	grey   = "#a8b3c4"
-	mint   = "#7fd6c8"
 )
 
 // chart is a line chart. A NaN is a gap in its line.
@@ -29,7 +31,7 @@ type chart struct {
 	// lowestTop is the least that the axis reaches.
 	lowestTop float64
 
-	stacked, logarithmic, categorical bool
+	logarithmic, categorical bool
 }
 
 type line struct {
@@ -46,19 +48,21 @@ func (c chart) Empty() bool {
 
 // SVG draws the chart. Its only text is numbers: names go in the page's legend.
 func (c chart) SVG() (template.HTML, error) {
-	font := charts.FontStyle{FontSize: 9.5, FontColor: charts.ColorFromHex("#5b677a")}
+	font := charts.FontStyle{FontSize: 9, FontColor: charts.ColorFromHex("#5b677a")}
 	var colors []charts.Color
 	var series charts.LineSeriesList
 	lowest, highest := math.Inf(1), math.Inf(-1)
-	for _, l := range c.plotted() {
+	for _, l := range c.Lines {
+		values := make([]float64, len(l.values))
 		for i, v := range l.values {
-			if math.IsNaN(v) {
-				l.values[i] = charts.GetNullValue()
-			} else {
-				lowest, highest = min(lowest, v), max(highest, v)
+			if c.logarithmic { // the library has no such scale
+				v = math.Log10(max(v, measure.Milliseconds(time.Nanosecond)))
+			}
+			if values[i] = charts.GetNullValue(); !math.IsNaN(v) {
+				values[i], lowest, highest = v, min(lowest, v), max(highest, v)
 			}
 		}
-		colors, series = append(colors, charts.ColorFromHex(l.Color)), append(series, charts.LineSeries{Values: l.values})
+		colors, series = append(colors, charts.ColorFromHex(l.Color)), append(series, charts.LineSeries{Values: values})
 	}
 	option := charts.NewLineChartOptionWithSeries(series)
 	option.Theme = charts.MakeTheme(charts.ThemeOption{
@@ -68,7 +72,6 @@ func (c chart) SVG() (template.HTML, error) {
 	option.Padding = charts.NewBox(4, 14, 14, 2)
 	option.LineStrokeWidth = 1.8
 	option.Legend.Show = new(false)
-	option.FillArea, option.FillOpacity = &c.stacked, 255
 	option.Symbol = charts.Symbol{Shape: charts.SymbolDot, Size: 1} // shows a point between two gaps
 	if len(c.labels) <= 20 {
 		option.Symbol.Size = 2.5
@@ -83,28 +86,6 @@ func (c chart) SVG() (template.HTML, error) {
 	}
 	svg, err := painter.Bytes()
 	return template.HTML(svg), err
-}
-
-// plotted returns copies of the lines as they are drawn, back to front. The
-// library has no log scale, and its stacking can start the axis below zero.
-func (c chart) plotted() []line {
-	const nanosecond = 1e-6
-	lines := slices.Clone(c.Lines)
-	for n := range lines {
-		values := slices.Clone(lines[n].values)
-		for i := range values {
-			if c.logarithmic {
-				values[i] = math.Log10(max(values[i], nanosecond))
-			} else if c.stacked && n > 0 {
-				values[i] += lines[n-1].values[i]
-			}
-		}
-		lines[n].values = values
-	}
-	if c.stacked {
-		slices.Reverse(lines)
-	}
-	return lines
 }
 
 // valueAxis covers the values in powers of ten, or from zero in at most five

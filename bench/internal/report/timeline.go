@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/tierstat/tierstat/bench/internal/display"
 	"github.com/tierstat/tierstat/bench/internal/harvest"
 	"github.com/tierstat/tierstat/bench/internal/measure"
@@ -74,17 +76,25 @@ func (t timeline) latency() chart {
 }
 
 func (t timeline) hits() chart {
-	c := t.chart("Hits by tier", "share of requested chunks, stacked", axisPercent)
-	c.stacked, c.lowestTop = true, 0.05
-	colors := []string{blue, mint, violet, amber, grey}
+	c := t.chart("Hits by tier", "share of requested chunks", axisPercent)
 	requested := t.watched(mean, func(s harvest.Second) float64 { return float64(s.Requested) })
-	for i, tier := range t.run.Watched.Figures.Tiers {
-		shares := t.watched(mean, func(s harvest.Second) float64 { return float64(s.Hits[tier.Label]) })
+	share := func(name, color string, tiers ...harvest.Tier) line {
+		shares := t.watched(mean, func(s harvest.Second) (hits float64) {
+			for _, tier := range tiers {
+				hits += float64(s.Hits[tier.Label])
+			}
+			return hits
+		})
 		for point := range shares {
 			// A second can hold a request's hits without the request.
 			shares[point] = min(shares[point], requested[point]) / requested[point]
 		}
-		c.Lines = append(c.Lines, line{tier.Label, colors[i%len(colors)], shares})
+		return line{name, color, shares}
+	}
+	tiers, colors := t.run.Watched.Figures.Tiers, []string{blue, teal, violet, amber}
+	c.lowestTop, c.Lines = 0.05, []line{share("all", grey, tiers...)}
+	for i, tier := range tiers {
+		c.Lines = append(c.Lines, share(tier.Label, colors[i%len(colors)], tier))
 	}
 	return c
 }
@@ -112,7 +122,8 @@ func capacity(figures harvest.Figures) chart {
 	c := chart{Title: "Capacity curve", Note: "estimated hit rate of an LRU cache, by its size in chunks", format: axisPercent, categorical: true, lowestTop: 0.05}
 	rates := line{Color: violet}
 	for _, point := range figures.CapacityCurve {
-		c.labels = append(c.labels, display.Number(float64(point.Chunks)))
+		chunks, prefix := humanize.ComputeSI(float64(point.Chunks))
+		c.labels = append(c.labels, display.Number(chunks)+prefix)
 		rates.values = append(rates.values, point.HitRate)
 	}
 	c.Lines, c.labelCount = []line{rates}, len(c.labels)
