@@ -60,7 +60,7 @@ func histogramListing(fields string) string {
 var refusedSnapshots = []struct{ text, want string }{
 	{`{"version":2,"start":5,"series":{"new":"shape"}}`, "version 2 is newer"},
 	{`{}`, `"version" is missing`},
-	{`[1]`, "cannot unmarshal array"},
+	{`[1]`, "not a JSON object"},
 	{`{"version":1}`, `"series" is missing`},
 	{`{"version":1,"start":"2027-01-02T00:00:00Z","end":"2027-01-01T00:00:00Z","series":[]}`, "must be in order"},
 	{`{"version":1,"end":"9999-01-01T00:00:00Z","series":[]}`, "within the years"},

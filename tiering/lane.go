@@ -86,13 +86,13 @@ func (l *lane) init(t *MetricsTracker, tier int, d direction) {
 func (l *lane) start(chunks int64) Job {
 	now := l.tracker.now()
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	switch {
-	case chunks > l.tracker.maxChunks-l.pinned:
-		l.tracker.misused(badSize)
-		return Job{}
-	case l.inFlight == maxJobs:
-		l.tracker.misused(pastLimit)
+	if tooLarge := chunks > l.tracker.maxChunks-l.pinned; tooLarge || l.inFlight == maxJobs {
+		l.mu.Unlock()
+		if tooLarge {
+			l.tracker.misused(badSize)
+		} else {
+			l.tracker.misused(pastLimit)
+		}
 		return Job{}
 	}
 	node, newest := l.borrowNode(), l.ring.earlier
@@ -105,7 +105,9 @@ func (l *lane) start(chunks int64) Job {
 	if !l.stalled {
 		l.stalled, l.stalledSince = true, node.began
 	}
-	return Job{node: node, generation: node.generation}
+	generation := node.generation
+	l.mu.Unlock()
+	return Job{node: node, generation: generation}
 }
 
 // finish corrects result in place. It reports false if j had finished before.

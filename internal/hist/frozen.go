@@ -156,11 +156,18 @@ func (f *Frozen) Minus(earlier *Frozen) *Frozen {
 
 func (f *Frozen) end() Bucket { return f.first + Bucket(len(f.counts)) }
 
+// trim drops the empty buckets at both ends. They are most of a Live histogram,
+// so it first steps over them by fours.
 func (f *Frozen) trim() {
-	counts := f.counts
+	first, counts := f.first, f.counts
+	for n := len(counts); n >= 4 && counts[n-1]|counts[n-2]|counts[n-3]|counts[n-4] == 0; n -= 4 {
+		counts = counts[:n-4]
+	}
 	for len(counts) > 0 && counts[len(counts)-1] == 0 {
 		counts = counts[:len(counts)-1]
 	}
-	skip := max(0, slices.IndexFunc(counts, func(n uint64) bool { return n != 0 }))
-	f.first, f.counts = f.first+Bucket(skip), counts[skip:]
+	for len(counts) > 0 && counts[0] == 0 {
+		first, counts = first+1, counts[1:]
+	}
+	f.first, f.counts = first, counts
 }

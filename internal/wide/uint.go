@@ -61,13 +61,13 @@ func (u Uint) Uint64() uint64 {
 	return u.lo
 }
 
-// MarshalJSON writes u as an integer.
-func (u Uint) MarshalJSON() ([]byte, error) {
+// Append appends u in decimal.
+func (u Uint) Append(text []byte) []byte {
 	if u.hi == 0 {
-		return strconv.AppendUint(nil, u.lo, 10), nil
+		return strconv.AppendUint(text, u.lo, 10)
 	}
 	n := new(big.Int).SetUint64(u.hi)
-	return n.Lsh(n, 64).Or(n, new(big.Int).SetUint64(u.lo)).MarshalJSON()
+	return n.Lsh(n, 64).Or(n, new(big.Int).SetUint64(u.lo)).Append(text, 10)
 }
 
 // UnmarshalJSON reads an integer from 0 to 2^128-1.

@@ -22,8 +22,7 @@ func TestArithmeticAndJSONAgreeWithBigInt(t *testing.T) {
 		require.True(t, ok)
 		require.Equal(t, Product(a, b), back)
 
-		text, err := json.Marshal(got)
-		require.NoError(t, err)
+		text := got.Append(nil)
 		require.Equal(t, want.String(), string(text))
 		require.NoError(t, json.Unmarshal(text, &back))
 		require.Equal(t, got, back)

@@ -2,12 +2,14 @@ package metrics
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tierstat/tierstat/internal/hist"
@@ -24,30 +26,29 @@ const (
 	maxLabelBytes    = 256
 )
 
-type snapshotJSON[Series []seriesJSON | json.RawMessage] struct {
-	Version int       `json:"version"`
-	Start   time.Time `json:"start,omitzero"`
-	End     time.Time `json:"end,omitzero"`
-	Series  Series    `json:"series"`
+type snapshotJSON struct {
+	version    int
+	start, end time.Time
+	series     map[series.ID]series.Cell
 }
 
 // seriesJSON has exactly one of the fields after Labels. Times are whole
 // nanoseconds, so that takes add up without rounding.
 type seriesJSON struct {
 	Name      string            `json:"name"`
-	Labels    map[string]string `json:"labels,omitempty"`
-	Total     *wide.Uint        `json:"total,omitempty"`
-	TotalNS   *wide.Uint        `json:"total_ns,omitempty"`
-	Gauge     *float64          `json:"gauge,omitempty"`
-	Histogram *histogramJSON    `json:"histogram,omitempty"`
+	Labels    map[string]string `json:"labels"`
+	Total     *wide.Uint        `json:"total"`
+	TotalNS   *wide.Uint        `json:"total_ns"`
+	Gauge     *float64          `json:"gauge"`
+	Histogram *histogramJSON    `json:"histogram"`
 }
 
 // histogramJSON names each bucket by its bound, so that it outlives a change of buckets.
 type histogramJSON struct {
 	Sum       wide.Uint       `json:"sum_ns"`
-	Uppers    []time.Duration `json:"le_ns,omitempty"`
-	Counts    []uint64        `json:"counts,omitempty"`
-	Exemplars []exemplarJSON  `json:"exemplars,omitempty"`
+	Uppers    []time.Duration `json:"le_ns"`
+	Counts    []uint64        `json:"counts"`
+	Exemplars []exemplarJSON  `json:"exemplars"`
 }
 
 type exemplarJSON struct {
@@ -55,38 +56,6 @@ type exemplarJSON struct {
 	Time    time.Time     `json:"time"`
 	TraceID string        `json:"trace_id"`
 	SpanID  string        `json:"span_id"`
-}
-
-// MarshalJSON writes the snapshot without loss, under a format version.
-func (s Snapshot) MarshalJSON() ([]byte, error) {
-	ids, cells := s.set().IDs(), s.set().Cells()
-	out := snapshotJSON[[]seriesJSON]{formatVersion, s.Start().UTC(), s.End().UTC(), make([]seriesJSON, len(ids))}
-	for i, id := range ids {
-		m, cell, encoded := Metric(id.Metric), &cells[i], &out.Series[i]
-		encoded.Name, encoded.Labels = m.String(), maps.Collect(ID{m, id.Tier, id.Variant}.Labels())
-		switch kind := m.row().Kind; {
-		case kind == KindGauge:
-			encoded.Gauge = &cell.Gauge
-		case kind == KindHistogram:
-			encoded.Histogram = encodeHistogram(Histogram{cell.Histogram})
-		case m.countsTime():
-			encoded.TotalNS = &cell.Total
-		default:
-			encoded.Total = &cell.Total
-		}
-	}
-	return json.Marshal(out)
-}
-
-func encodeHistogram(h Histogram) *histogramJSON {
-	out := &histogramJSON{Sum: h.fine.Sum()}
-	for bucket, n := range h.fine.Buckets() {
-		out.Uppers, out.Counts = append(out.Uppers, bucket.Upper()), append(out.Counts, n)
-	}
-	for e := range h.Exemplars() {
-		out.Exemplars = append(out.Exemplars, exemplarJSON{e.Value, e.Time.UTC(), hex.EncodeToString(e.TraceID[:]), hex.EncodeToString(e.SpanID[:])})
-	}
-	return out
 }
 
 // UnmarshalJSON reads what MarshalJSON wrote, in this release or an earlier
@@ -108,36 +77,61 @@ func decodeSet(data []byte) (series.Set, error) {
 	if len(data) > maxSnapshotBytes {
 		return series.Set{}, fmt.Errorf("%d bytes is past the limit of %d MiB", len(data), maxSnapshotBytes>>20)
 	}
-	var in snapshotJSON[json.RawMessage]
-	err := json.Unmarshal(data, &in)
-	switch {
-	case in.Version > formatVersion:
-		return series.Set{}, fmt.Errorf("format version %d is newer than this release reads (%d); upgrade tierstat", in.Version, formatVersion)
-	case err != nil:
-		return series.Set{}, err
-	case in.Version < 1:
-		return series.Set{}, errors.New(`"version" is missing or below 1`)
-	case !storable(in.Start) || !storable(in.End) || in.End.Before(in.Start):
+	var in snapshotJSON
+	err := in.decode(json.NewDecoder(bytes.NewReader(data)))
+	if err != nil || in.version != formatVersion {
+		// A newer format may have any shape, so its version is the better message.
+		var header struct{ Version int }
+		if json.Unmarshal(data, &header) == nil && header.Version > formatVersion {
+			err = fmt.Errorf("format version %d is newer than this release reads (%d); upgrade tierstat", header.Version, formatVersion)
+		}
+		return series.Set{}, cmp.Or(err, errors.New(`"version" is missing or below 1`))
+	}
+	if in.series == nil {
+		return series.Set{}, errors.New(`"series" is missing`)
+	}
+	if !storable(in.start) || !storable(in.end) || in.end.Before(in.start) {
 		return series.Set{}, errors.New(`"start" and "end" must be in order, and within the years 1970 to 2261`)
 	}
-	found, err := decodeSeriesList(in.Series)
-	if err != nil {
-		return series.Set{}, err
-	}
-	ids := slices.SortedFunc(maps.Keys(found), series.Compare)
+	ids := slices.SortedFunc(maps.Keys(in.series), series.Compare)
 	var cells []series.Cell
 	for _, id := range ids {
-		cells = append(cells, found[id])
+		cells = append(cells, in.series[id])
 	}
-	return series.NewSet(ids, cells, unixNano(in.Start), unixNano(in.End)), nil
+	return series.NewSet(ids, cells, unixNano(in.start), unixNano(in.end)), nil
 }
 
-// decodeSeriesList takes one series at a time, so that a long list of rubbish
-// is refused before it fills memory.
-func decodeSeriesList(list json.RawMessage) (map[series.ID]series.Cell, error) {
-	decoder := json.NewDecoder(bytes.NewReader(list))
+// decode takes one series at a time, so that a long list of rubbish is refused
+// before it fills memory.
+func (in *snapshotJSON) decode(decoder *json.Decoder) error {
+	if token, _ := decoder.Token(); token != json.Delim('{') {
+		return errors.New("it is not a JSON object")
+	}
+	for decoder.More() {
+		token, err := decoder.Token()
+		switch key, _ := token.(string); strings.ToLower(key) {
+		case "version":
+			err = decoder.Decode(&in.version)
+		case "start":
+			err = decoder.Decode(&in.start)
+		case "end":
+			err = decoder.Decode(&in.end)
+		case "series":
+			in.series, err = decodeSeriesList(decoder)
+		default:
+			err = cmp.Or(err, decoder.Decode(new(json.RawMessage)))
+		}
+		if err != nil {
+			return fmt.Errorf("%.40q: %w", token, err)
+		}
+	}
+	_, err := decoder.Token()
+	return err
+}
+
+func decodeSeriesList(decoder *json.Decoder) (map[series.ID]series.Cell, error) {
 	if token, _ := decoder.Token(); token != json.Delim('[') {
-		return nil, errors.New(`"series" is missing or not an array`)
+		return nil, errors.New("it is not an array")
 	}
 	found := map[series.ID]series.Cell{}
 	for decoder.More() {
@@ -145,15 +139,16 @@ func decodeSeriesList(list json.RawMessage) (map[series.ID]series.Cell, error) {
 			return nil, fmt.Errorf("more than the limit of %d series", maxSeries)
 		}
 		var in seriesJSON
-		err := decoder.Decode(&in)
+		position, err := len(found)+1, decoder.Decode(&in)
 		if err == nil {
 			err = in.addTo(found)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("series %d (%.80q): %w", len(found)+1, in.Name, err)
+			return nil, fmt.Errorf("series %d (%.80q): %w", position, in.Name, err)
 		}
 	}
-	return found, nil
+	_, err := decoder.Token()
+	return found, err
 }
 
 func (in seriesJSON) addTo(found map[series.ID]series.Cell) error {
