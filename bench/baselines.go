@@ -36,9 +36,10 @@ func baselineTable() Table {
 	promoted, _ := shape{keys: 20}.requests()
 	add("ChunksPromoted, Used and Evicted per key; golang-lru", 20, trackerOutcomes(promoted), lruOutcomes(promoted))
 	for _, tiers := range []int{1, 16} {
-		name := " a " + strconv.Itoa(tiers) + "-tier snapshot; JSON of a Gather with native histograms"
-		add("Encode"+name, 1, encodeSnapshot(tiers), encodeGather(tiers))
-		add("Decode"+name, 1, decodeSnapshot(tiers), decodeGather(tiers))
+		name := " a " + strconv.Itoa(tiers) + "-tier snapshot; a Gather's JSON"
+		add("MarshalJSON of"+name, 1, encodeSnapshot(tiers, metrics.Snapshot.MarshalJSON), encodeGather(tiers))
+		add("json.Marshal of"+name, 1, encodeSnapshot(tiers, func(s metrics.Snapshot) ([]byte, error) { return json.Marshal(s) }), encodeGather(tiers))
+		add("json.Unmarshal of"+name, 1, decodeSnapshot(tiers), decodeGather(tiers))
 	}
 	add("Accumulator.Add of a 4-tier take; one Gather", 1, accumulate, func() func(int) {
 		registry := vectorRegistry(newFleet(1, 4), 0)
@@ -102,10 +103,10 @@ func lruOutcomes(requests [][]scan) func() func(int) {
 	}
 }
 
-func encodeSnapshot(tiers int) func() func(int) {
+func encodeSnapshot(tiers int, encode func(metrics.Snapshot) ([]byte, error)) func() func(int) {
 	return func() func(int) {
 		snapshot := newBusyTracker(tiers).Stats()
-		return func(int) { must(json.Marshal(snapshot)) }
+		return func(int) { must(encode(snapshot)) }
 	}
 }
 

@@ -54,7 +54,8 @@ func shapeTable() Table {
 		}
 		crowd := shape{keys: 300}.race("64 goroutines", m, 2, 1, everyLibrary...)
 		crowd.Goroutines = 64
-		t.Races = append(t.Races, crowd)
+		scraped := shape{keys: 300, tiers: 4}.race("tierstat alone scraped every 10 ms", m, 2, 1, slices.Concat([]library{scrapedTierstat}, peers)...)
+		t.Races = append(t.Races, crowd, scraped)
 	}
 	return t
 }

@@ -2,7 +2,10 @@ package bench
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tierstat/tierstat/backpressure"
 	"github.com/tierstat/tierstat/tiering"
@@ -67,4 +70,29 @@ func (r *trackerRecorder) clocked(slot int, s *scan) {
 		}
 		request.Lookup(s.tier, key, s.results[i], took)
 	}
+}
+
+// scrapedTierstat is also scraped every 10 ms, for as long as it records.
+var scrapedTierstat = library{ourName, func(tiers int) func(int) recorder {
+	tracker := newBusyTracker(tiers)
+	registry, due := trackerRegistry([]*busyTracker{tracker}), new(atomic.Bool)
+	return func(slots int) recorder {
+		return &scrapedRecorder{newTrackerRecorder(tracker.MetricsTracker, slots), registry, due}
+	}
+}}
+
+type scrapedRecorder struct {
+	*trackerRecorder
+	registry *prometheus.Registry
+	due      *atomic.Bool
+}
+
+func (r *scrapedRecorder) begin(slot int) {
+	if !r.due.Load() && !r.due.Swap(true) {
+		time.AfterFunc(10*time.Millisecond, func() {
+			scrape(r.registry)
+			r.due.Store(false)
+		})
+	}
+	r.trackerRecorder.begin(slot)
 }

@@ -36,19 +36,32 @@ func main() {
 		if len(races) == 0 {
 			continue
 		}
-		printHeader(table.Title, races[0].Contenders)
+		header := []string{"", "Cores"}
+		for _, c := range races[0].Contenders {
+			header = append(header, c.Name)
+		}
+		printHeader(table.Title, append(header, "Speed-up", "Target"))
 		for _, race := range races {
 			printRace(race, race.Run(*rounds, *slice))
 		}
 	}
+	if title := "The slowest recording call during each read, µs"; wanted.MatchString(title) {
+		printHoldUps(title, *slice*time.Duration(10*(*rounds)))
+	}
 }
 
-func printHeader(title string, contenders []bench.Contender) {
-	cells := []string{"", "Cores"}
-	for _, c := range contenders {
-		cells = append(cells, c.Name)
+func printHoldUps(title string, duration time.Duration) {
+	printHeader(title, []string{"", "Reads", "Median", "99%", "Longest"})
+	for name, slowest := range bench.HoldUps(duration) {
+		cells := []string{name, fmt.Sprint(len(slowest))}
+		for _, percent := range []int{50, 99, 100} {
+			cells = append(cells, fmt.Sprintf("%.1f", slowest[(len(slowest)-1)*percent/100].Seconds()*1e6))
+		}
+		printRow(cells)
 	}
-	cells = append(cells, "Speed-up", "Target")
+}
+
+func printHeader(title string, cells []string) {
 	fmt.Printf("\n### %s\n\n", title)
 	printRow(cells)
 	fmt.Println("|---" + strings.Repeat("|--:", len(cells)-1) + "|")
