@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -37,11 +36,10 @@ type Runner struct {
 	Target   Target
 	Recorder *measure.Recorder
 
-	start      time.Time
-	end        atomic.Int64  // no request is planned from this time on
-	stopped    chan struct{} // closed once an interrupt has moved end
-	exhausted  chan struct{} // closed when the source ends
-	errTimeout error
+	start     time.Time
+	end       atomic.Int64  // no request is planned from this time on
+	stopped   chan struct{} // closed once an interrupt has moved end
+	exhausted chan struct{} // closed when the source ends
 
 	// There is no queue: a free user takes the next request and waits until it
 	// is due. So a backlog stays in the source, and takes no memory.
@@ -58,7 +56,6 @@ func (r *Runner) Run(stop, hurry context.Context) (measure.Result, error) {
 	r.start = time.Now()
 	r.end.Store(int64(cmp.Or(r.Plan.Duration, forever)))
 	r.stopped, r.exhausted = make(chan struct{}), make(chan struct{})
-	r.errTimeout = fmt.Errorf("no answer within -timeout %v", r.Plan.Timeout)
 	if stop.Err() != nil {
 		return r.Recorder.Finish(r.start), nil
 	}
@@ -116,13 +113,11 @@ func (r *Runner) runUsers(calls context.Context) {
 	var users sync.WaitGroup
 	for user := range r.Plan.Users {
 		users.Go(func() {
-			// A parent of its own, so that users' requests share no context's lock.
-			calls, cancel := context.WithCancel(calls)
-			defer cancel()
+			limit := newTimeout(calls, r.Plan.Timeout)
 			if r.Plan.OpenLoop() {
-				r.followSchedule(calls)
+				r.followSchedule(limit)
 			} else {
-				r.repeat(calls, user)
+				r.repeat(limit, user)
 			}
 		})
 	}
@@ -131,7 +126,7 @@ func (r *Runner) runUsers(calls context.Context) {
 }
 
 // repeat is one user of a closed loop.
-func (r *Runner) repeat(calls context.Context, user int) {
+func (r *Runner) repeat(limit *timeout, user int) {
 	for now := r.now(); ; {
 		if turn := r.Plan.turn(user, now); turn > now {
 			now = r.waitUntil(turn, r.exhausted)
@@ -145,12 +140,12 @@ func (r *Runner) repeat(calls context.Context, user int) {
 		}
 		s.Started = r.now()
 		s.Planned = s.Started
-		now = r.send(calls, keys, s)
+		now = r.send(limit, keys, s)
 	}
 }
 
 // followSchedule is one user of an open loop.
-func (r *Runner) followSchedule(calls context.Context) {
+func (r *Runner) followSchedule(limit *timeout) {
 	for {
 		keys, s, ok := r.take()
 		if !ok || r.over(s.Planned) {
@@ -160,12 +155,12 @@ func (r *Runner) followSchedule(calls context.Context) {
 		switch {
 		case r.over(s.Planned):
 			return
-		case r.over(s.Started-grace) || calls.Err() != nil:
+		case r.over(s.Started-grace) || limit.parent.Err() != nil:
 			s.Err = errRunOver
 		case s.Started-s.Planned > r.Plan.Timeout:
 			s.Err = errBacklog
 		default:
-			r.send(calls, keys, s)
+			r.send(limit, keys, s)
 			continue
 		}
 		s.Ended, s.Unsent = s.Started, true
@@ -196,9 +191,9 @@ func (r *Runner) take() (keys []uint64, s measure.Sample, ok bool) {
 }
 
 // send makes and records one request, and returns when it ended.
-func (r *Runner) send(calls context.Context, keys []uint64, s measure.Sample) time.Duration {
-	ctx, cancel := context.WithTimeoutCause(calls, r.Plan.Timeout, r.errTimeout)
-	defer cancel()
+func (r *Runner) send(limit *timeout, keys []uint64, s measure.Sample) time.Duration {
+	ctx := limit.start()
+	defer limit.stop()
 	s.Origin, s.Err = r.Target.Serve(ctx, keys, s.Trace)
 	s.Ended = r.now()
 	if s.Err != nil && ctx.Err() != nil {

@@ -167,6 +167,19 @@ func TestEveryPlannedRequestIsCountedWhenTheTargetHangs(t *testing.T) {
 	assert.Positive(t, counts[errRunOver.Error()])
 }
 
+func TestEachRequestHasATimeoutOfItsOwn(t *testing.T) {
+	var calls int
+	result := run(t, Plan{Users: 1, Timeout: time.Second}, &limited{workload.Chat(1), 6}, func(ctx context.Context) error {
+		if calls++; calls == 3 {
+			return hung(ctx)
+		}
+		time.Sleep(900 * time.Millisecond)
+		return ctx.Err()
+	})
+	assert.Equal(t, map[string]int64{"no answer within -timeout 1s": 1}, causes(result))
+	assert.Equal(t, 5500*time.Millisecond, result.Elapsed)
+}
+
 func TestInterruptKeepsWhatWasMeasuredAndWhatWasOverdue(t *testing.T) {
 	for hurry, elapsed := range map[time.Duration]time.Duration{time.Hour: 3005, 2100 * time.Millisecond: 2100} {
 		synctest.Test(t, func(t *testing.T) {
