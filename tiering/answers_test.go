@@ -14,7 +14,7 @@ func TestChunksThatAScanNeverReachedLowerTheTrueHitRate(t *testing.T) {
 	tracker := newTracker(t)
 	request := tracker.NewRequest(t.Context())
 	request.Touch(keyRange(0, 10))
-	hitAll(request, 0, keyRange(0, 3))
+	hitAll(request, keyRange(0, 3))
 	request.Lookup(0, 3, lookup.Miss, 0)
 	require.InDelta(t, 0.75, tracker.Stats().Tier(0).HitRate(), 0)
 	require.InDelta(t, 0.3, tracker.Stats().HitRate(), 0)
@@ -25,7 +25,7 @@ func TestAWindowWithHitsAndFewRequestsStaysWithinOne(t *testing.T) {
 	request := tracker.NewRequest(t.Context())
 	request.Touch(keyRange(0, 10))
 	tracker.TakeStats()
-	hitAll(request, 0, keyRange(0, 10))
+	hitAll(request, keyRange(0, 10))
 	tracker.NewRequest(t.Context()).Touch(keyRange(0, 1))
 	require.InDelta(t, 1, tracker.TakeStats().HitRate(), 0)
 }
@@ -51,7 +51,7 @@ func TestATrackerThatIsNeverTouchedHoldsNoCurve(t *testing.T) {
 	var tracker *tiering.MetricsTracker
 	require.Less(t, heapGrowth(nil, func() {
 		tracker = newTracker(t, func(c *tiering.Config) { c.PrimaryChunks = 1_000_000 })
-		hitAll(tracker.NewRequest(t.Context()), 0, keyRange(0, 10))
+		hitAll(tracker.NewRequest(t.Context()), keyRange(0, 10))
 	}), int64(100<<10))
 	require.Empty(t, tracker.Stats().CapacityCurve())
 }

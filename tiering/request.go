@@ -28,6 +28,9 @@ type requestState struct {
 	large      bool // its scans keep a lot of memory
 }
 
+// largeKeys is about a mebibyte of tables: too much to keep for good.
+const largeKeys = 1 << 15
+
 func newRequestState(sh *shard) *requestState {
 	t := sh.tracker
 	s := &requestState{shard: sh, scans: make([]scan, len(t.labels))}
@@ -135,15 +138,14 @@ func (r Request) endScans() {
 	if r.span != nil {
 		r.span.scansEnded(s.scans)
 	}
-	large := false
+	room := 0
 	for i := range s.scans {
 		scan := &s.scans[i]
 		if scan.open > 0 {
 			s.shard.tallies[i].abandoned += uint64(scan.open)
 			scan.open = 0
 		}
-		large = scan.counted.Reset() || large
-		large = scan.retried.Reset() || large
+		room += scan.counted.Reset() + scan.retried.Reset()
 	}
-	s.large = large
+	s.large = room > largeKeys
 }

@@ -16,15 +16,15 @@ import (
 	"github.com/tierstat/tierstat/tiering"
 )
 
-func hitAll(r tiering.Request, tier int, keys []lookup.Key) {
-	r.LookupBatch(tier, keys, slices.Repeat([]lookup.Result{lookup.Hit}, len(keys)), time.Microsecond)
+func hitAll(r tiering.Request, keys []lookup.Key) {
+	r.LookupBatch(tiering.Primary, keys, slices.Repeat([]lookup.Result{lookup.Hit}, len(keys)), time.Microsecond)
 }
 
 func TestFiftyScansOfEightKeysAreEightQueries(t *testing.T) {
 	tracker := newTracker(t)
 	request := tracker.NewRequest(t.Context())
 	for range 50 {
-		hitAll(request, 0, keyRange(0, 8))
+		hitAll(request, keyRange(0, 8))
 	}
 	require.EqualValues(t, 8, tracker.Stats().Tier(0).Queries)
 }
@@ -32,11 +32,11 @@ func TestFiftyScansOfEightKeysAreEightQueries(t *testing.T) {
 func TestAPreemptedRequestIsNotCountedTwice(t *testing.T) {
 	tracker := newTracker(t)
 	request := tracker.NewRequest(t.Context())
-	hitAll(request, 0, keyRange(0, 8))
-	hitAll(request.Clone(), 0, keyRange(0, 8))
+	hitAll(request, keyRange(0, 8))
+	hitAll(request.Clone(), keyRange(0, 8))
 	request.Allocated()
-	hitAll(request, 0, keyRange(0, 16))
-	hitAll(request.Clone(), 0, keyRange(0, 16))
+	hitAll(request, keyRange(0, 16))
+	hitAll(request.Clone(), keyRange(0, 16))
 	require.EqualValues(t, 8, tracker.Stats().Tier(0).Queries)
 }
 
@@ -96,7 +96,7 @@ func TestARequestPastTheKeyLimitIsCountedAsMisuse(t *testing.T) {
 	const limit = 1 << 22
 	tracker := newTracker(t)
 	request := tracker.NewRequest(t.Context())
-	hitAll(request, 0, keyRange(0, limit+2))
+	hitAll(request, keyRange(0, limit+2))
 	request.Lookup(0, limit+2, lookup.Hit, 0)
 	require.EqualValues(t, limit, tracker.Stats().Hits())
 	require.InDelta(t, 3, tracker.Stats().Value(metrics.Misuse, "limit"), 0)
@@ -121,7 +121,7 @@ func TestUnfinishedRequestsAreGarbage(t *testing.T) {
 	tracker := newTracker(t)
 	require.Less(t, heapGrowth(tracker, func() {
 		for range 10_000 {
-			hitAll(tracker.NewRequest(t.Context()), 0, keyRange(0, 50))
+			hitAll(tracker.NewRequest(t.Context()), keyRange(0, 50))
 		}
 	}), int64(1<<20))
 }
@@ -130,7 +130,7 @@ func TestAHugeRequestLeavesNoMemoryBehind(t *testing.T) {
 	tracker := newTracker(t)
 	require.Less(t, heapGrowth(tracker, func() {
 		request := tracker.NewRequest(t.Context())
-		hitAll(request, 0, keyRange(0, 500_000))
+		hitAll(request, keyRange(0, 500_000))
 		request.Clone().Finish()
 		request.Finish()
 	}), int64(1<<20))

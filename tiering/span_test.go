@@ -38,7 +38,7 @@ func TestATracedRequestLeavesOneSpanAndEachOfItsJobsAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, spans := startTrace(t, sdktrace.AlwaysSample())
 		request := newTracker(t).NewRequest(ctx)
-		hitAll(request, 0, keyRange(0, 500))
+		hitAll(request, keyRange(0, 500))
 		request.Lookup(0, 500, lookup.Miss, 0)
 		for range 2 {
 			request.Lookup(1, 500, lookup.Retry, 0)
@@ -86,9 +86,9 @@ func TestAnyErrorMakesAValidSpanStatus(t *testing.T) {
 func TestACloneLeavesItsOwnSpan(t *testing.T) {
 	ctx, spans := startTrace(t, sdktrace.AlwaysSample())
 	request := newTracker(t).NewRequest(ctx)
-	hitAll(request, 0, keyRange(0, 2))
+	hitAll(request, keyRange(0, 2))
 	clone := request.Clone()
-	hitAll(clone, 0, keyRange(0, 3))
+	hitAll(clone, keyRange(0, 3))
 	clone.Finish()
 	request.Finish()
 	require.Equal(t, "tierstat.request.clone", spans.Ended()[0].Name())

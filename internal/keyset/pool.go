@@ -15,8 +15,6 @@ const (
 	maxClass = 22
 	// MaxKeys is the most that a Set holds.
 	MaxKeys = 1 << maxClass
-	// largeKeys is the size past which a table is too large to keep for good.
-	largeKeys = 1 << 13
 )
 
 func newTable(class int) *table {
@@ -104,13 +102,18 @@ func (s *Set) CopyFrom(other *Set) {
 }
 
 // Reset empties the set. It keeps a table that was well used, since the next
-// request is probably alike, and reports whether that table is a large one.
-func (s *Set) Reset() (large bool) { return s.box != nil && s.reset() }
+// request is probably alike, and returns how many keys that has room for.
+func (s *Set) Reset() (room int) {
+	if s.box == nil {
+		return 0
+	}
+	return s.reset()
+}
 
-func (s *Set) reset() (large bool) {
+func (s *Set) reset() (room int) {
 	if len(s.keys) > max(8*s.Len(), 4<<minClass) {
 		s.giveBack()
 	}
 	s.empty()
-	return len(s.keys) > largeKeys
+	return len(s.keys)
 }

@@ -75,7 +75,7 @@ func (s *Set) Add(key lookup.Key) bool {
 }
 
 func (s *Set) growAndAdd(key lookup.Key) bool {
-	if s.Full() || s.Has(key) {
+	if s.Full() {
 		return false
 	}
 	s.grow(s.Len() + 1)
@@ -89,13 +89,13 @@ func (s *Set) AddAnswers(keys []lookup.Key, results []lookup.Result) (done, hits
 	if len(keys) > len(s.keys) && len(s.keys) < MaxKeys {
 		s.grow(len(keys))
 	}
-	return s.addAnswers(keys[:min(len(keys), len(s.keys)-s.Len())], results)
+	return s.addAnswers(keys, results)
 }
 
 // addAnswers is Add in a loop that calls nothing and keeps the table in registers.
 func (s *Set) addAnswers(keys []lookup.Key, results []lookup.Result) (done, hits int) {
 	results = results[:len(keys)]
-	slots, n := s.slots, s.len
+	slots, n := s.slots, uint(s.len)
 	if len(slots) == 0 {
 		return 0, 0
 	}
@@ -114,12 +114,15 @@ func (s *Set) addAnswers(keys []lookup.Key, results []lookup.Result) (done, hits
 				continue
 			}
 		}
+		if n >= uint(len(s.keys)) {
+			break
+		}
 		s.keys[n] = key
 		n++
-		*slot = s.base + n
+		*slot = s.base + uint32(n)
 		hits += int(hit)
 	}
-	s.len = n
+	s.len = uint32(n)
 	return done, hits
 }
 
