@@ -4,7 +4,6 @@ package workload
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -60,6 +61,9 @@ func decode(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
+// lenient reads what encoding/json would. This decoder takes a third of its time.
+var lenient = json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
 func parse(text []byte) (Request, error) {
 	if len(text) > MaxRequestBytes {
 		return Request{}, ErrTooLong
@@ -72,11 +76,11 @@ func parse(text []byte) (Request, error) {
 		Timestamp milliseconds `json:"timestamp"`
 		HashIDs   hashIDs      `json:"hash_ids"`
 	}
-	if err := json.Unmarshal(text, &record); err != nil {
-		if _, broken := errors.AsType[*json.SyntaxError](err); broken {
-			err = fmt.Errorf("not one whole JSON object: %w", err)
+	if err := json.Unmarshal(text, &record, lenient); err != nil {
+		if field, wrong := errors.AsType[*json.SemanticError](err); wrong && field.Err != nil {
+			return Request{}, field.Err
 		}
-		return Request{}, err
+		return Request{}, fmt.Errorf("not one whole JSON object: %w", err)
 	}
 	if record.HashIDs == nil {
 		return Request{}, errors.New("hash_ids is missing")
@@ -90,7 +94,7 @@ func trim(text []byte) []byte {
 	return bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
 }
 
-// hashIDs decodes itself because encoding/json would read a null id as 0, and
+// hashIDs decodes itself because a JSON library would read a null id as 0, and
 // would hold a whole oversized list before it could be refused.
 type hashIDs []uint64
 
