@@ -4,11 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"hash/fnv"
+	"io"
 	"maps"
 	"strconv"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	dto "github.com/prometheus/client_model/go"
+	"go.opentelemetry.io/otel/attribute"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/tierstat/tierstat/lookup"
 	"github.com/tierstat/tierstat/metrics"
@@ -45,6 +49,22 @@ func baselineTable() Table {
 		registry := vectorRegistry(newFleet(1, 4), 0)
 		return func(int) { must(registry.Gather()) }
 	})
+	add("String of a 4-tier snapshot; one scrape", 1, func() func(int) {
+		snapshot := newBusyTracker(4).Stats()
+		return func(int) { _ = snapshot.String() }
+	}, func() func(int) {
+		registry := vectorRegistry(newFleet(1, 4), 0)
+		return func(int) { scrape(registry) }
+	})
+	add("Reporter.Flush of 4 tiers as JSON Lines; a Gather and its JSON", 1, flushReport, func() func(int) {
+		fleet := newFleet(1, 4)
+		registry := vectorRegistry(fleet, 1.1)
+		return func(int) {
+			stir(fleet)
+			must(json.Marshal(must(registry.Gather())))
+		}
+	})
+	add("A traced request of 20 keys; client_golang and one span", 1, tracedRequest, tracedPeerRequest)
 	return t
 }
 
@@ -135,4 +155,39 @@ func accumulate() func(int) {
 	var total metrics.Accumulator
 	take := newBusyTracker(4).TakeStats()
 	return func(int) { total.Add(take) }
+}
+
+func flushReport() func(int) {
+	fleet := newFleet(1, 4)
+	reporter := must(metrics.NewReporter(fleet[0], metrics.NewJSONLinesSink(io.Discard), metrics.ReporterOptions{Interval: time.Hour}))
+	return func(int) {
+		stir(fleet)
+		must(0, reporter.Flush(context.Background()))
+	}
+}
+
+func tracedRequest() func(int) {
+	ctx, _ := sdktrace.NewTracerProvider().Tracer("bench").Start(context.Background(), "serve")
+	rec := newTrackerRecorder(newTracker(1, 0, 1), 1)
+	requests, _ := shape{keys: 20}.requests()
+	return func(n int) {
+		rec.requests[0] = rec.tracker.NewRequest(ctx)
+		rec.single(0, &requests[n%len(requests)][0])
+		rec.end(0)
+	}
+}
+
+// tracedPeerRequest keeps no exemplars.
+func tracedPeerRequest() func(int) {
+	tracer := sdktrace.NewTracerProvider().Tracer("bench")
+	ctx, _ := tracer.Start(context.Background(), "serve")
+	rec := newPeerRecorder(bindClientGolang(1), 1)
+	requests, _ := shape{keys: 20}.requests()
+	return func(n int) {
+		_, span := tracer.Start(ctx, "request")
+		rec.single(0, &requests[n%len(requests)][0])
+		rec.end(0)
+		span.SetAttributes(attribute.Float64("wait", 1), attribute.Int("queries", n), attribute.Int("hits", n), attribute.Int("retries", n))
+		span.End()
+	}
 }

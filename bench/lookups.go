@@ -41,6 +41,7 @@ func shapeTable() Table {
 		}{
 			{"1 key", shape{keys: 1}},
 			{"100,000 keys", shape{keys: 100_000}},
+			{"1,000,000 keys", shape{keys: 1_000_000}},
 			{"1 to 10,000 keys", shape{keys: 10_000, mixed: true}},
 			{"16 tiers", shape{keys: 300, tiers: 16}},
 			{"20 keys, 1 of 16 tiers", shape{keys: 20, idleTiers: 15}},

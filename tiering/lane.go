@@ -149,7 +149,7 @@ func (l *lane) finish(j Job, result *jobs.Result) (done finishedJob, first bool)
 	if l.direction == promotion {
 		latency.Observe(hist.BucketOf(done.took), done.took)
 		if j.span != nil {
-			keepIfSlow(latency, hist.PromotionBounds, done.took, j.span.SpanContext())
+			keepIfSlow(latency, hist.PromotionBounds, done.took, new(j.span.SpanContext()))
 		}
 	}
 	l.mu.Unlock()

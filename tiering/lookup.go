@@ -34,8 +34,8 @@ func (r Request) Lookup(tier int, key lookup.Key, result lookup.Result, took tim
 	if s == nil {
 		return
 	}
-	if took < 0 || uint(tier) >= uint(len(s.scans)) || r.span != nil {
-		r.LookupBatch(tier, []lookup.Key{key}, []lookup.Result{result}, took)
+	if took < 0 || uint(tier) >= uint(len(s.scans)) {
+		r.LookupBatch(tier, []lookup.Key{key}, []lookup.Result{result}, took) // which counts the misuse
 		return
 	}
 	// A lock's instructions stall the CPU, so what needs no lock comes before it.
@@ -54,6 +54,9 @@ func (r Request) Lookup(tier int, key lookup.Key, result lookup.Result, took tim
 			tally.hits += hit
 			if r.timed {
 				tally.syncDelay.Observe(bucket, took)
+			}
+			if r.span != nil {
+				r.traceAnswers(tier, 1, int(hit), took)
 			}
 		}
 	}
@@ -113,10 +116,7 @@ func (r Request) record(tier int, keys []lookup.Key, results []lookup.Result, to
 		tally.syncDelay.ObserveMany(took, uint64(queries))
 	}
 	if r.span != nil {
-		r.span.answered(tier, queries, hits)
-		if r.timed {
-			keepIfSlow(&tally.syncDelay, hist.SyncBounds, took, r.span.context)
-		}
+		r.traceAnswers(tier, queries, hits, took)
 	}
 }
 
@@ -174,11 +174,9 @@ func (r Request) resolve(tier int, key lookup.Key, now *moment) {
 		delay = math.MaxInt64 // it overflowed
 	}
 	delay = max(0, delay)
-	delays := &sh.tallies[tier].asyncDelay
-	delays.Observe(hist.BucketOf(delay), delay)
+	sh.tallies[tier].asyncDelay.Observe(hist.BucketOf(delay), delay)
 	if r.span != nil {
-		r.span.resolved(tier, delay)
-		keepIfSlow(delays, hist.AsyncBounds, delay, r.span.context)
+		r.traceWait(tier, delay)
 	}
 }
 

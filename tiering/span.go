@@ -28,7 +28,7 @@ func startSpan(parent trace.Span, name string) trace.Span {
 }
 
 // keepIfSlow makes d an exemplar if it is past the histogram's first bound.
-func keepIfSlow(h *hist.Live, bounds []time.Duration, d time.Duration, span trace.SpanContext) {
+func keepIfSlow(h *hist.Live, bounds []time.Duration, d time.Duration, span *trace.SpanContext) {
 	if d > bounds[0] && span.IsSampled() {
 		h.Keep(hist.Exemplar{Value: d, UnixNano: time.Now().UnixNano(), TraceID: span.TraceID(), SpanID: span.SpanID()})
 	}
@@ -53,13 +53,17 @@ func (t *MetricsTracker) startRequestSpan(parent trace.Span, name string) *reque
 	return &requestSpan{span: span, context: span.SpanContext(), tracker: t, began: t.now(), tiers: make([]spanTier, len(t.labels))}
 }
 
-func (s *requestSpan) answered(tier, queries, hits int) {
-	s.tiers[tier].queries += int64(queries)
-	s.tiers[tier].hits += int64(hits)
+func (r Request) traceAnswers(tier, queries, hits int, took time.Duration) {
+	r.span.tiers[tier].queries += int64(queries)
+	r.span.tiers[tier].hits += int64(hits)
+	if r.timed {
+		keepIfSlow(&r.state.shard.tallies[tier].syncDelay, hist.SyncBounds, took, &r.span.context)
+	}
 }
 
-func (s *requestSpan) resolved(tier int, delay time.Duration) {
-	s.tiers[tier].longestRetry = max(s.tiers[tier].longestRetry, delay)
+func (r Request) traceWait(tier int, delay time.Duration) {
+	r.span.tiers[tier].longestRetry = max(r.span.tiers[tier].longestRetry, delay)
+	keepIfSlow(&r.state.shard.tallies[tier].asyncDelay, hist.AsyncBounds, delay, &r.span.context)
 }
 
 func (s *requestSpan) scansEnded(scans []scan) {
@@ -69,20 +73,28 @@ func (s *requestSpan) scansEnded(scans []scan) {
 	}
 }
 
+// spanKeys are the names of one tier's attributes.
+type spanKeys struct{ queries, hits, retries, retryWait attribute.Key }
+
+func newSpanKeys(labels []string) (keys []spanKeys) {
+	for _, label := range labels {
+		prefix := attribute.Key("tierstat.tier." + label)
+		keys = append(keys, spanKeys{prefix + ".queries", prefix + ".hits", prefix + ".retries", prefix + ".retry_wait_seconds"})
+	}
+	return keys
+}
+
 // end leaves out the tiers that were never asked: the SDK keeps 128 attributes.
 func (s *requestSpan) end() {
-	attributes := []attribute.KeyValue{attribute.Float64("tierstat.wait_seconds", s.waited.Seconds())}
+	attributes := append(make([]attribute.KeyValue, 0, 1+3*min(len(s.tiers), 4)), attribute.Float64("tierstat.wait_seconds", s.waited.Seconds()))
 	for i, tier := range s.tiers {
 		if tier == (spanTier{}) {
 			continue
 		}
-		prefix := "tierstat.tier." + s.tracker.labels[i]
-		attributes = append(attributes,
-			attribute.Int64(prefix+".queries", tier.queries),
-			attribute.Int64(prefix+".hits", tier.hits),
-			attribute.Int64(prefix+".retries", tier.retries))
+		keys := &s.tracker.spanKeys[i]
+		attributes = append(attributes, keys.queries.Int64(tier.queries), keys.hits.Int64(tier.hits), keys.retries.Int64(tier.retries))
 		if tier.longestRetry > 0 {
-			attributes = append(attributes, attribute.Float64(prefix+".retry_wait_seconds", tier.longestRetry.Seconds()))
+			attributes = append(attributes, keys.retryWait.Float64(tier.longestRetry.Seconds()))
 		}
 	}
 	s.span.SetAttributes(attributes...)

@@ -16,7 +16,8 @@ import (
 type MetricsTracker struct {
 	config    Config
 	labels    []string // of each tier
-	maxChunks int64    // the most whose bytes fit in an int64
+	spanKeys  []spanKeys
+	maxChunks int64 // the most whose bytes fit in an int64
 	epoch     time.Time
 
 	// Each part has its own lock, and no recording call holds two.
@@ -48,6 +49,7 @@ func NewMetricsTracker(config Config) (*MetricsTracker, error) {
 		lanes:     make([][directions]lane, len(config.Tiers)),
 		curve:     capacity.NewCurve(capacities),
 	}
+	t.spanKeys = newSpanKeys(t.labels)
 	t.shards.init(t)
 	for i := range t.lanes {
 		for d := range directions {

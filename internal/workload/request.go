@@ -61,7 +61,7 @@ func decode(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
-// lenient reads what encoding/json would. This decoder takes a third of its time.
+// lenient reads what encoding/json would. This decoder is the quicker.
 var lenient = json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 func parse(text []byte) (Request, error) {
