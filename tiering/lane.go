@@ -147,7 +147,7 @@ func (l *lane) finish(j Job, result *jobs.Result) (done finishedJob, first bool)
 		l.transferTime.Add(uint64(result.TransferTime))
 	}
 	if l.direction == promotion {
-		latency.Observe(hist.BucketOf(done.took), done.took)
+		latency.Observe(done.took, 1)
 		if j.span != nil {
 			keepIfSlow(latency, hist.PromotionBounds, done.took, new(j.span.SpanContext()))
 		}

@@ -34,33 +34,47 @@ func (r Request) Lookup(tier int, key lookup.Key, result lookup.Result, took tim
 	if s == nil {
 		return
 	}
-	if took < 0 || uint(tier) >= uint(len(s.scans)) {
-		r.LookupBatch(tier, []lookup.Key{key}, []lookup.Result{result}, took) // which counts the misuse
+	// This is lookupLocked for a plain hit or miss. Every other case leaves by a
+	// last call, so that little is saved to the stack. The bucket comes first,
+	// because releasing a lock waits for all the work inside it.
+	sh, bucket := s.shard, hist.BucketOf(took)
+	if !sh.mu.TryLock() {
+		r.lookupWhenFree(tier, key, result, took)
 		return
 	}
-	// A lock's instructions stall the CPU, so what needs no lock comes before it.
-	sh, scan, hit, bucket := s.shard, &s.scans[tier], uint64(result-lookup.Miss), hist.BucketOf(took)
-	sh.mu.Lock()
-	if r.scanning() {
-		var counts bool
-		if hit <= 1 && scan.open == 0 && scan.counted.HasRoom() {
-			counts = scan.counted.Claim(scan.counted.Slot(key), key)
-		} else {
-			counts = r.apply(tier, key, result, took, new(unread))
+	hit := uint64(result - lookup.Miss)
+	if hit > 1 || took < 0 || r.span != nil || uint(tier) >= uint(len(s.scans)) || !r.scanning() {
+		r.lookupLocked(tier, key, result, took)
+		return
+	}
+	scan, tally := &s.scans[tier], &sh.tallies[tier]
+	if scan.open > 0 || !scan.counted.HasRoom() || r.timed && !tally.syncDelay.Started() {
+		r.lookupLocked(tier, key, result, took)
+		return
+	}
+	if scan.counted.Claim(scan.counted.Slot(key), key) {
+		if r.timed {
+			tally.syncDelay.ObserveStarted(bucket, took)
 		}
-		if counts {
-			tally := &sh.tallies[tier]
-			tally.queries++
-			tally.hits += hit
-			if r.timed {
-				tally.syncDelay.Observe(bucket, took)
-			}
-			if r.span != nil {
-				r.traceAnswers(tier, 1, int(hit), took)
-			}
-		}
+		tally.queries++
+		tally.hits += hit
 	}
 	sh.mu.Unlock()
+}
+
+func (r Request) lookupWhenFree(tier int, key lookup.Key, result lookup.Result, took time.Duration) {
+	r.state.shard.mu.Lock()
+	r.lookupLocked(tier, key, result, took)
+}
+
+// lookupLocked releases the shard's lock.
+func (r Request) lookupLocked(tier int, key lookup.Key, result lookup.Result, took time.Duration) {
+	if r.scanning() && r.isTier(tier) {
+		if took = r.state.shard.tracker.notNegative(took); r.apply(tier, key, result, took, new(unread)) {
+			r.count(tier, 1, int(result-lookup.Miss), took)
+		}
+	}
+	r.state.shard.mu.Unlock()
 }
 
 // LookupBatch equals one [Request.Lookup] per key, each with took / len(keys),
@@ -71,7 +85,7 @@ func (r Request) LookupBatch(tier int, keys []lookup.Key, results []lookup.Resul
 		return
 	}
 	s.shard.mu.Lock()
-	if r.scanning() {
+	if r.scanning() && r.isTier(tier) {
 		r.record(tier, keys, results, took)
 	}
 	s.shard.mu.Unlock()
@@ -81,11 +95,7 @@ func (r Request) LookupBatch(tier int, keys []lookup.Key, results []lookup.Resul
 
 func (r Request) record(tier int, keys []lookup.Key, results []lookup.Result, took time.Duration) {
 	sh := r.state.shard
-	switch {
-	case uint(tier) >= uint(len(r.state.scans)):
-		sh.tracker.misused(badTier)
-		return
-	case len(keys) != len(results):
+	if len(keys) != len(results) {
 		sh.tracker.misused(badLength)
 		return
 	}
@@ -93,7 +103,7 @@ func (r Request) record(tier int, keys []lookup.Key, results []lookup.Result, to
 	if len(keys) > 1 {
 		took /= time.Duration(len(keys))
 	}
-	scan, tally := &r.state.scans[tier], &sh.tallies[tier]
+	scan := &r.state.scans[tier]
 	before, hits, now := scan.counted.Len(), 0, unread
 	for i := 0; i < len(keys); i++ {
 		if scan.open == 0 && results[i] != lookup.Retry {
@@ -106,14 +116,18 @@ func (r Request) record(tier int, keys []lookup.Key, results []lookup.Result, to
 			hits += int(results[i] - lookup.Miss)
 		}
 	}
-	queries := scan.counted.Len() - before
-	if queries == 0 {
-		return
+	if queries := scan.counted.Len() - before; queries > 0 {
+		r.count(tier, queries, hits, took)
 	}
+}
+
+// count records queries that took the same time each.
+func (r Request) count(tier, queries, hits int, took time.Duration) {
+	tally := &r.state.shard.tallies[tier]
 	tally.queries += uint64(queries)
 	tally.hits += uint64(hits)
 	if r.timed {
-		tally.syncDelay.ObserveMany(took, uint64(queries))
+		tally.syncDelay.Observe(took, uint64(queries))
 	}
 	if r.span != nil {
 		r.traceAnswers(tier, queries, hits, took)
@@ -174,7 +188,7 @@ func (r Request) resolve(tier int, key lookup.Key, now *moment) {
 		delay = math.MaxInt64 // it overflowed
 	}
 	delay = max(0, delay)
-	sh.tallies[tier].asyncDelay.Observe(hist.BucketOf(delay), delay)
+	sh.tallies[tier].asyncDelay.Observe(delay, 1)
 	if r.span != nil {
 		r.traceWait(tier, delay)
 	}

@@ -19,6 +19,15 @@ const (
 
 func (t *MetricsTracker) misused(kind misuse) { t.misuses[kind].Add(1) }
 
+// isTier reports whether tier exists, and counts it if not.
+func (r Request) isTier(tier int) bool {
+	if uint(tier) >= uint(len(r.state.scans)) {
+		r.state.shard.tracker.misused(badTier)
+		return false
+	}
+	return true
+}
+
 // isSecondary reports whether tier is a secondary tier, and counts it if not.
 func (t *MetricsTracker) isSecondary(tier int) bool {
 	if tier < 1 || tier > len(t.lanes) {

@@ -13,24 +13,23 @@ type Live struct {
 	exemplars []Exemplar
 }
 
-// Observe records d, which is not negative, in its bucket b. The caller finds
-// the bucket so that both halves are small enough to inline.
-func (l *Live) Observe(b Bucket, d time.Duration) {
-	l.add(b, 1)
-	l.sum.Add(uint64(d))
-}
-
-// ObserveMany records d n times.
-func (l *Live) ObserveMany(d time.Duration, n uint64) {
-	l.add(BucketOf(d), n)
+// Observe records d, which is not negative, n times.
+func (l *Live) Observe(d time.Duration, n uint64) {
+	if !l.Started() {
+		l.counts = new([size]uint64)
+	}
+	l.counts[BucketOf(d)%size] += n
 	l.sum = l.sum.Plus(wide.Product(uint64(d), n))
 }
 
-func (l *Live) add(b Bucket, n uint64) {
-	if l.counts == nil {
-		l.counts = new([size]uint64)
-	}
-	l.counts[b%size] += n
+// Started reports whether l has its memory.
+func (l *Live) Started() bool { return l.counts != nil }
+
+// ObserveStarted records d once, in its bucket b, if l has Started. Unlike
+// Observe, it and BucketOf are small enough to inline.
+func (l *Live) ObserveStarted(b Bucket, d time.Duration) {
+	l.counts[b%size]++
+	l.sum.Add(uint64(d))
 }
 
 // Keep remembers an observation's trace.
@@ -38,7 +37,7 @@ func (l *Live) Keep(e Exemplar) { l.exemplars = withExemplar(l.exemplars, e) }
 
 // DrainInto empties l and returns total with l's observations added.
 func (l *Live) DrainInto(total *Frozen) *Frozen {
-	if l.counts == nil {
+	if !l.Started() {
 		return total
 	}
 	// view borrows l's memory, which combine does not keep.
