@@ -50,26 +50,19 @@ func (h Histogram) Quantile(q float64) (d time.Duration) {
 // above the last. They are exact for the bounds in the catalog.
 func (h Histogram) AppendCounts(dst []uint64, bounds []time.Duration) []uint64 {
 	dst = append(dst, make([]uint64, len(bounds)+1)...)
-	counts, i := dst[len(dst)-len(bounds)-1:], 0
-	for bucket, n := range h.fine.Buckets() {
-		for i < len(bounds) && bucket.Upper() > bounds[i] {
-			i++
-		}
-		counts[i] += n
+	counts, from := dst[len(dst)-len(bounds)-1:], hist.Bucket(0)
+	counts[len(bounds)] = h.Count()
+	for i, bound := range bounds {
+		to := hist.BucketOf(max(0, bound)) + 1
+		counts[i] = h.fine.CountIn(from, to)
+		counts[len(bounds)] -= counts[i]
+		from = max(from, to)
 	}
 	return dst
 }
 
 // Zeros returns the number of observations that took no time at all.
-func (h Histogram) Zeros() uint64 {
-	for bucket, n := range h.fine.Buckets() {
-		if bucket == 0 {
-			return n
-		}
-		break
-	}
-	return 0
-}
+func (h Histogram) Zeros() uint64 { return h.fine.CountIn(0, 1) }
 
 // Exponential yields i and the number of observations in (2^((i-1)/8), 2^(i/8)]
 // seconds, for each i that has any, in order. It leaves out the Zeros.

@@ -4,8 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-
-	"go.opentelemetry.io/otel/trace"
+	"time"
 
 	"github.com/tierstat/tierstat/jobs"
 )
@@ -17,7 +16,8 @@ type Job struct {
 	// generation is the node's when this job began. Nodes are reused, so a job
 	// whose generation has passed is finished.
 	generation uint64
-	span       trace.Span // nil unless the job is traced
+	began      time.Duration
+	span       *childSpan // nil unless the job is traced
 }
 
 // StartPromotion records that chunks are on their way from a secondary tier to
@@ -51,7 +51,7 @@ func (r Request) startJob(d direction, tier, chunks int) Job {
 	}
 	job := r.state.shard.tracker.startJob(d, tier, chunks)
 	if r.span != nil && job.node != nil {
-		job.span = startSpan(r.span.span, "tierstat."+d.String())
+		job.span = new(startSpan(r.span.Span, "tierstat."+d.String()))
 	}
 	return job
 }
@@ -64,7 +64,7 @@ func (j Job) Finish(result jobs.Result) {
 	}
 	l := j.node.lane
 	t := l.tracker
-	done, first := l.finish(j, &result)
+	done, first := l.finish(j, result)
 	if !first {
 		t.misused(doubleFinish)
 		return
@@ -73,7 +73,7 @@ func (j Job) Finish(result jobs.Result) {
 		t.observeStore(l.detector, done.chunks*t.config.ChunkBytes, done.took, result.Err)
 	}
 	if j.span != nil {
-		l.endSpan(j.span, done, result)
+		l.endSpan(j.span, done, result.Err)
 	}
 }
 

@@ -71,8 +71,8 @@ type laneTotals struct {
 }
 
 type finishedJob struct {
-	chunks, delivered int64
-	took              time.Duration
+	chunks, delivered  int64
+	took, transferTime time.Duration
 }
 
 func (l *lane) init(t *MetricsTracker, tier int, d direction) {
@@ -105,31 +105,30 @@ func (l *lane) start(chunks int64) Job {
 	if !l.stalled {
 		l.stalled, l.stalledSince = true, node.began
 	}
-	generation := node.generation
+	job := Job{node: node, generation: node.generation, began: node.began}
 	l.mu.Unlock()
-	return Job{node: node, generation: generation}
+	return job
 }
 
-// finish corrects result in place. It reports false if j had finished before.
-func (l *lane) finish(j Job, result *jobs.Result) (done finishedJob, first bool) {
+// finish reports false if j had finished before.
+func (l *lane) finish(j Job, result jobs.Result) (done finishedJob, first bool) {
 	t, node := l.tracker, j.node
-	var now time.Duration
 	if l.direction == promotion || l.detector != nil || j.span != nil {
-		now = t.now()
+		done.took = max(0, t.now()-j.began)
 	}
+	bucket := hist.BucketOf(done.took)
 	l.mu.Lock()
 	if node.generation != j.generation {
 		l.mu.Unlock()
 		return done, false
 	}
-	done = finishedJob{chunks: node.chunks, delivered: node.chunks, took: max(0, now-node.began)}
+	done.chunks, done.delivered, done.transferTime = node.chunks, node.chunks, t.notNegative(result.TransferTime)
 	node.earlier.later, node.later.earlier = node.later, node.earlier
 	l.returnNode(node)
 	l.inFlight--
 	l.pinned -= done.chunks
 	l.stalled = false
 
-	result.TransferTime = t.notNegative(result.TransferTime)
 	landed := min(max(0, int64(result.Landed)), done.chunks)
 	if landed != int64(result.Landed) {
 		t.misused(badSize)
@@ -144,12 +143,13 @@ func (l *lane) finish(j Job, result *jobs.Result) (done finishedJob, first bool)
 	}
 	if result.Err == nil || done.delivered > 0 {
 		l.bytes.Add(uint64(done.delivered * t.config.ChunkBytes))
-		l.transferTime.Add(uint64(result.TransferTime))
+		l.transferTime.Add(uint64(done.transferTime))
 	}
 	if l.direction == promotion {
-		latency.Observe(done.took, 1)
+		latency.Start()
+		latency.ObserveStarted(bucket, done.took)
 		if j.span != nil {
-			keepIfSlow(latency, hist.PromotionBounds, done.took, new(j.span.SpanContext()))
+			keepIfSlow(latency, hist.PromotionBounds, done.took, &j.span.context)
 		}
 	}
 	l.mu.Unlock()

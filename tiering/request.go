@@ -122,7 +122,7 @@ func (r Request) Clone() Request {
 	s.shard.mu.Unlock()
 	clone := Request{state: copied, generation: copied.generation, timed: r.timed}
 	if r.span != nil {
-		clone.span = s.shard.tracker.startRequestSpan(r.span.span, cloneSpanName)
+		clone.span = s.shard.tracker.startRequestSpan(r.span.Span, cloneSpanName)
 	}
 	return clone
 }

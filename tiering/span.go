@@ -11,7 +11,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tierstat/tierstat/internal/hist"
-	"github.com/tierstat/tierstat/jobs"
 )
 
 const (
@@ -20,11 +19,18 @@ const (
 	cloneSpanName   = "tierstat.request.clone"
 )
 
+// childSpan keeps its context at hand, so that no method of the host's span is
+// called under a lock.
+type childSpan struct {
+	trace.Span
+	context trace.SpanContext
+}
+
 // startSpan uses the parent's provider, so the host has nothing to configure.
 // It runs the host's span processors: hold no lock.
-func startSpan(parent trace.Span, name string) trace.Span {
+func startSpan(parent trace.Span, name string) childSpan {
 	_, span := parent.TracerProvider().Tracer(tracerName).Start(trace.ContextWithSpan(context.Background(), parent), name)
-	return span
+	return childSpan{span, span.SpanContext()}
 }
 
 // keepIfSlow makes d an exemplar if it is past the histogram's first bound.
@@ -36,8 +42,7 @@ func keepIfSlow(h *hist.Live, bounds []time.Duration, d time.Duration, span *tra
 
 // requestSpan gathers a traced request's figures, under its shard's lock.
 type requestSpan struct {
-	span          trace.Span
-	context       trace.SpanContext
+	childSpan
 	tracker       *MetricsTracker
 	began, waited time.Duration
 	tiers         []spanTier
@@ -49,8 +54,7 @@ type spanTier struct {
 }
 
 func (t *MetricsTracker) startRequestSpan(parent trace.Span, name string) *requestSpan {
-	span := startSpan(parent, name)
-	return &requestSpan{span: span, context: span.SpanContext(), tracker: t, began: t.now(), tiers: make([]spanTier, len(t.labels))}
+	return &requestSpan{childSpan: startSpan(parent, name), tracker: t, began: t.now(), tiers: make([]spanTier, len(t.labels))}
 }
 
 func (r Request) traceAnswers(tier, queries, hits int, took time.Duration) {
@@ -97,21 +101,21 @@ func (s *requestSpan) end() {
 			attributes = append(attributes, keys.retryWait.Float64(tier.longestRetry.Seconds()))
 		}
 	}
-	s.span.SetAttributes(attributes...)
-	s.span.End()
+	s.SetAttributes(attributes...)
+	s.End()
 }
 
-func (l *lane) endSpan(span trace.Span, done finishedJob, result jobs.Result) {
+func (l *lane) endSpan(span *childSpan, done finishedJob, err error) {
 	span.SetAttributes(
 		attribute.String("tierstat.tier", l.tracker.labels[l.tier]),
 		attribute.Int64("tierstat.chunks", done.chunks),
 		attribute.Int64("tierstat.bytes", done.delivered*l.tracker.config.ChunkBytes),
-		attribute.Float64("tierstat.queue_seconds", max(0, done.took-result.TransferTime).Seconds()),
-		attribute.Float64("tierstat.transfer_seconds", result.TransferTime.Seconds()))
-	if result.Err != nil {
+		attribute.Float64("tierstat.queue_seconds", max(0, done.took-done.transferTime).Seconds()),
+		attribute.Float64("tierstat.transfer_seconds", done.transferTime.Seconds()))
+	if err != nil {
 		// Sprint survives an Error method that panics. OTLP drops a whole
 		// batch of spans for one invalid string, such as a file name.
-		span.SetStatus(codes.Error, strings.ToValidUTF8(fmt.Sprint(result.Err), "\uFFFD"))
+		span.SetStatus(codes.Error, strings.ToValidUTF8(fmt.Sprint(err), "\uFFFD"))
 	}
 	span.End()
 }

@@ -59,6 +59,19 @@ func (f *Frozen) Count() uint64 {
 	return f.count
 }
 
+// CountIn returns the observations in the buckets from one up to, but not in, another.
+func (f *Frozen) CountIn(from, to Bucket) (count uint64) {
+	if f == nil {
+		return 0
+	}
+	if from, to = max(from, f.first), min(to, f.end()); from < to {
+		for _, n := range f.counts[from-f.first : to-f.first] {
+			count += n
+		}
+	}
+	return count
+}
+
 // Sum returns the observations' total, in nanoseconds.
 func (f *Frozen) Sum() wide.Uint {
 	if f == nil {

@@ -15,11 +15,16 @@ type Live struct {
 
 // Observe records d, which is not negative, n times.
 func (l *Live) Observe(d time.Duration, n uint64) {
+	l.Start()
+	l.counts[BucketOf(d)%size] += n
+	l.sum = l.sum.Plus(wide.Product(uint64(d), n))
+}
+
+// Start gives l its memory, if it has none.
+func (l *Live) Start() {
 	if !l.Started() {
 		l.counts = new([size]uint64)
 	}
-	l.counts[BucketOf(d)%size] += n
-	l.sum = l.sum.Plus(wide.Product(uint64(d), n))
 }
 
 // Started reports whether l has its memory.
@@ -46,9 +51,7 @@ func (l *Live) DrainInto(total *Frozen) *Frozen {
 	if len(view.counts) == 0 {
 		return total
 	}
-	for _, n := range view.counts {
-		view.count += n
-	}
+	view.count = view.CountIn(0, size)
 	total = combine(total, &view)
 	clear(view.counts)
 	l.sum, l.exemplars = wide.Uint{}, l.exemplars[:0]
