@@ -4,9 +4,12 @@ package servertest
 
 import (
 	"bytes"
+	"cmp"
+	"io"
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -39,15 +42,24 @@ func (o *output) Write(p []byte) (int, error) {
 	return o.text.Write(p)
 }
 
-func start(tb testing.TB, cmd *exec.Cmd) *Process {
+// Start starts cmd, and collects each of its two outputs that has no other
+// destination. On Linux the process ends with the test binary, even if that
+// panics or is killed.
+func Start(tb testing.TB, cmd *exec.Cmd) *Process {
 	tb.Helper()
 	p := &Process{cmd: cmd, exited: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr = &p.output, &p.output
-	require.NoError(tb, cmd.Start())
+	cmd.Stdout, cmd.Stderr = cmp.Or[io.Writer](cmd.Stdout, &p.output), cmp.Or[io.Writer](cmd.Stderr, &p.output)
+	dieWithParent(cmd)
+	started := make(chan error)
 	go func() {
-		_ = cmd.Wait() // Wait reports the exit code
-		close(p.exited)
+		defer close(p.exited)
+		runtime.LockOSThread() // to Linux, the parent is this thread
+		err := cmd.Start()
+		if started <- err; err == nil {
+			_ = cmd.Wait() // Wait reports the exit code
+		}
 	}()
+	require.NoError(tb, <-started)
 	tb.Cleanup(func() {
 		_ = cmd.Process.Kill() // it may have ended already
 		<-p.exited

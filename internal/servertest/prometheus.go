@@ -57,7 +57,7 @@ func StartPrometheus(tb testing.TB, config PrometheusConfig) *Prometheus {
 	file := filepath.Join(dir, "prometheus.yml")
 	require.NoError(tb, os.WriteFile(file, settings, 0o600))
 
-	p := &Prometheus{Process: start(tb, exec.Command(program, append([]string{
+	p := &Prometheus{Process: Start(tb, exec.Command(program, append([]string{
 		"--config.file=" + file, "--storage.tsdb.path=" + filepath.Join(dir, "data"), "--web.listen-address=127.0.0.1:0",
 	}, config.Flags...)...))}
 	p.URL = "http://" + p.Await(tb, `"Listening on".* address=(127\.0\.0\.1:\d+)\s`)[1]

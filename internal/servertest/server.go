@@ -47,7 +47,7 @@ func (b Binary) Run(tb testing.TB, flags ...string) *Process {
 	cmd := exec.Command(b.Path, append([]string{"-listen", "127.0.0.1:0", "-dir", tb.TempDir()}, flags...)...)
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "OTEL_") })
 	cmd.Env = slices.Concat(inherited, b.Env)
-	return start(tb, cmd)
+	return Start(tb, cmd)
 }
 
 // Server is an example server that is listening.
