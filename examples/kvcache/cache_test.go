@@ -3,11 +3,14 @@ package kvcache_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -307,5 +310,58 @@ func BenchmarkReplay(b *testing.B) {
 	requests := publicTrace(b, "conversation")
 	for b.Loop() {
 		hitsOf(b, open(b, 1000, 200_000, synchronous, func(c *kvcache.Config) { c.ChunkBytes = 1024 }), requests)
+	}
+}
+
+func TestChunksThatAreNotKeptStillCostTheirComputation(t *testing.T) {
+	const size = 1 << 20
+	cache := open(t, 2, 100, admitAll, func(c *kvcache.Config) { c.ChunkBytes = size })
+	cache.SetFault(kvcache.Hung)
+	serve(t, cache, 1, 2) // their cascade pins all of RAM
+
+	// Key 2 is in RAM, but after a miss.
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	assert.Equal(t, kvcache.Outcome{Chunks: 4, Computed: 4}, serve(t, cache, 3, 2, 4, 5))
+	runtime.ReadMemStats(&after)
+	assert.GreaterOrEqual(t, after.TotalAlloc-before.TotalAlloc, uint64(4*size))
+}
+
+// impatient is a context that ends after it has been asked a number of times.
+type impatient struct {
+	context.Context
+	asks int
+}
+
+func (c *impatient) Err() error {
+	if c.asks--; c.asks < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestACancelledRequestStopsComputingAndFreesItsRoom(t *testing.T) {
+	cache := open(t, 100, 0)
+	_, err := cache.Serve(&impatient{t.Context(), 20}, span(0, 100))
+	require.ErrorIs(t, err, context.Canceled)
+	assert.InDelta(t, 15, serve(t, cache, span(0, 100)...).PrimaryHits, 10)
+
+	serve(t, cache, span(1000, 100)...)
+	assert.Equal(t, 100, serve(t, cache, span(1000, 100)...).PrimaryHits)
+}
+
+func TestDefaultSizesShrinkToFitLargeChunks(t *testing.T) {
+	for args, want := range map[string][2]int{
+		"":                        {2500, 200_000},
+		"-chunk-bytes 4194304":    {256, 2048},
+		"-chunk-bytes 1073741824": {1, 8},
+		"-chunk-bytes 0":          {2500, 200_000},
+		"-chunk-bytes 4194304 -primary-chunks 2500 -disk-chunks 200000": {2500, 200_000},
+	} {
+		config, flags := kvcache.DefaultConfig(), flag.NewFlagSet("", flag.ContinueOnError)
+		config.RegisterFlags(flags)
+		require.NoError(t, flags.Parse(strings.Fields(args)))
+		config.FitDefaults(flags)
+		assert.Equal(t, want, [2]int{config.PrimaryChunks, config.DiskChunks}, args)
 	}
 }

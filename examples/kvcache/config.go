@@ -55,8 +55,8 @@ func DefaultConfig() Config {
 // RegisterFlags binds a flag to every field but Synchronous. The fields'
 // present values are the defaults.
 func (c *Config) RegisterFlags(flags *flag.FlagSet) {
-	flags.IntVar(&c.PrimaryChunks, "primary-chunks", c.PrimaryChunks, "chunks that fit in RAM")
-	flags.IntVar(&c.DiskChunks, "disk-chunks", c.DiskChunks, "chunks that fit on disk; 0 for no disk tier")
+	flags.IntVar(&c.PrimaryChunks, "primary-chunks", c.PrimaryChunks, "chunks that fit in RAM; fewer by default if they would pass 1 GiB")
+	flags.IntVar(&c.DiskChunks, "disk-chunks", c.DiskChunks, "chunks that fit on disk; 0 for no disk tier; fewer by default if they would pass 8 GiB")
 	flags.IntVar(&c.ChunkBytes, "chunk-bytes", c.ChunkBytes, "size of a chunk")
 	flags.StringVar(&c.Dir, "dir", c.Dir, "existing `folder` in which the disk tier makes its own (default: the temporary folder)")
 	flags.BoolVar(&c.Backpressure, "backpressure", c.Backpressure, "shed stores while the disk is slow, hung or full; =false admits every store")
@@ -64,6 +64,20 @@ func (c *Config) RegisterFlags(flags *flag.FlagSet) {
 	flags.DurationVar(&c.Patience, "patience", c.Patience, "how long a request waits for the disk before it goes on without")
 	flags.DurationVar(&c.JobTimeout, "job-timeout", c.JobTimeout, "how long a disk job stays in flight before it fails")
 	c.Faults.registerFlags(flags)
+}
+
+// FitDefaults follows the parsing of flags. It shrinks each tier whose size was
+// not given, so that a large -chunk-bytes alone fills neither memory nor disk.
+func (c *Config) FitDefaults(flags *flag.FlagSet) {
+	given := map[string]bool{}
+	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	fit := func(name string, chunks *int, bytes int64) {
+		if !given[name] && c.ChunkBytes > 0 {
+			*chunks = int(min(int64(*chunks), max(1, bytes/int64(c.ChunkBytes))))
+		}
+	}
+	fit("primary-chunks", &c.PrimaryChunks, 1<<30)
+	fit("disk-chunks", &c.DiskChunks, 8<<30)
 }
 
 // Validate reports the first bad setting, by the name of its flag.

@@ -254,22 +254,19 @@ func (r request) store(keys []lookup.Key) {
 		r.mu.Lock()
 		b, rest := r.reserve(keys)
 		busy := r.open > busyJobs
-		if len(b.chunks) == 0 {
+		if len(b.chunks) == 0 { // no room: the rest is computed and not kept
 			r.tally.UncachedChunks += uint64(len(rest))
-			r.mu.Unlock()
-			return
+			rest = nil
 		}
 		r.mu.Unlock()
 
-		contents := make([]content, len(b.chunks))
-		for i, c := range b.chunks {
-			contents[i] = compute(c.key, r.config.ChunkBytes)
-		}
+		contents := r.prefill(keys[:len(keys)-len(rest)], b.chunks)
 		r.mu.Lock()
 		r.ram.settle(b, contents)
 		r.mu.Unlock()
+		r.release(b.chunks[len(contents):])
 
-		switch cascade := r.startCascade(b.chunks); {
+		switch cascade := r.startCascade(b.chunks[:len(contents)]); {
 		case cascade == nil:
 		case len(rest) > 0: // which needs the room that this cascade pins
 			r.awaitJob(cascade, r.patience(b))
@@ -278,6 +275,23 @@ func (r request) store(keys []lookup.Key) {
 		}
 		keys = rest
 	}
+}
+
+// prefill computes keys until the request is cancelled, and returns the contents
+// of the reserved ones. The others take their time too, or a cache with no room
+// would be the fastest.
+func (r request) prefill(keys []lookup.Key, reserved []*chunk) []content {
+	contents := make([]content, 0, len(reserved))
+	for _, key := range keys {
+		if r.ctx.Err() != nil {
+			break
+		}
+		computed := compute(key, r.config.ChunkBytes)
+		if next := len(contents); next < len(reserved) && reserved[next].key == key {
+			contents = append(contents, computed)
+		}
+	}
+	return contents
 }
 
 // reserve needs c.mu, which also keeps the tracker's view of evictions and

@@ -31,17 +31,27 @@ func main() {
 		fmt.Fprintf(os.Stderr, "server: %v (-h lists the flags)\n", err)
 		os.Exit(2)
 	}
-	signal.Ignore(syscall.SIGPIPE) // dying of a closed pipe would leave the cache's files behind
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	if err := run(ctx, o, log.New(os.Stdout, "", 0)); err != nil {
+	if err := run(o, log.New(os.Stdout, "", 0)); err != nil {
 		fmt.Fprintln(os.Stderr, "server:", err)
 		os.Exit(1)
 	}
 }
 
-// run serves until ctx ends or something fails.
-func run(ctx context.Context, o options, out *log.Logger) (err error) {
+// untilSignal catches the signals whose default would leave the cache's files
+// behind. A second one ends the process at once.
+func untilSignal() context.Context {
+	signal.Ignore(syscall.SIGPIPE)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	context.AfterFunc(ctx, stop)
+	return ctx
+}
+
+// run serves until a signal comes or something fails.
+func run(o options, out *log.Logger) (err error) {
 	var trace *traceFile
 	if o.trace != "" {
 		if trace, err = openTrace(o.trace, out); err != nil {
@@ -49,6 +59,7 @@ func run(ctx context.Context, o options, out *log.Logger) (err error) {
 		}
 		defer trace.close()
 	}
+	ctx := untilSignal() // not sooner: nothing else interrupts the opening of a named pipe
 	listener, err := net.Listen("tcp", o.listen)
 	if err != nil {
 		return fmt.Errorf("-listen: %w", err)
@@ -66,6 +77,7 @@ func run(ctx context.Context, o options, out *log.Logger) (err error) {
 	}
 	e := newEngine(cache, o.concurrency, exports.tracer)
 	out.Printf("listening on http://%s (GET /metrics, GET /stats, POST /requests)", listener.Addr())
+	out.Printf("cache: %d chunks in RAM and %d on disk, of %d bytes each", o.cache.PrimaryChunks, o.cache.DiskChunks, o.cache.ChunkBytes)
 
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return serveHTTP(ctx, listener, routes(e, exports.scrape)) })

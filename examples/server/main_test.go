@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	ossignal "os/signal"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -128,6 +129,11 @@ func TestByDefaultItRunsAWorkloadAndPrintsTheTable(t *testing.T) {
 	assert.Contains(t, string(server.Get(t, "/")), "true hit rate")
 }
 
+func TestLargeChunksAloneGetTiersThatFitAMachine(t *testing.T) {
+	t.Parallel()
+	binary.Start(t, "-workload", "none", "-chunk-bytes", "4194304").Await(t, "cache: 256 chunks in RAM and 2048 on disk")
+}
+
 func TestAnOperatorSeesAHangBeginAndEnd(t *testing.T) {
 	t.Parallel()
 	// Admitting every store for the 5 s of the hang would pin all 2,500 chunks.
@@ -163,8 +169,12 @@ func TestAnOperatorSeesAHangBeginAndEnd(t *testing.T) {
 
 func TestASignalStopsItCleanlyEvenWithAHungDisk(t *testing.T) {
 	t.Parallel()
-	for signal, concurrency := range map[os.Signal]string{os.Interrupt: "8", syscall.SIGTERM: "1"} {
+	for signal, concurrency := range map[os.Signal]string{os.Interrupt: "8", syscall.SIGTERM: "1", syscall.SIGHUP: "2"} {
 		t.Run(signal.String(), func(t *testing.T) {
+			t.Parallel()
+			if signal == syscall.SIGHUP && ossignal.Ignored(signal) {
+				t.Skip("the server inherits nohup from this test")
+			}
 			dir := filepath.Dir(writeFile(t, "not the server's"))
 			server := binary.Start(t, "-fault", "hung", "-dir", dir, "-concurrency", concurrency)
 			require.EventuallyWithT(t, func(t *assert.CollectT) {

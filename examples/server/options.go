@@ -83,6 +83,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 			return o, fmt.Errorf("-workload: %w, or none", err)
 		}
 	}
+	o.cache.FitDefaults(flags)
 	o.cache.Synchronous = o.concurrency == 1
 	return o, o.cache.Validate()
 }
