@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -35,27 +34,26 @@ var allFiles = []string{
 
 // process is tierbench, with a working folder and a temporary folder of its own.
 type process struct {
+	*servertest.Process
 	cmd       *exec.Cmd
 	dir, temp string
-
-	mu   sync.Mutex
-	text strings.Builder
 }
 
 func prepare(t *testing.T, args ...string) *process {
 	self, err := os.Executable()
 	require.NoError(t, err)
-	p := &process{cmd: exec.CommandContext(t.Context(), self, args...), dir: t.TempDir(), temp: t.TempDir()}
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = p.dir, p, p
+	p := &process{cmd: exec.Command(self, args...), dir: t.TempDir(), temp: t.TempDir()}
+	p.cmd.Dir = p.dir
 	p.cmd.Env = append(os.Environ(), asCommand+"=1", "TMPDIR="+p.temp, "TMP="+p.temp, "TERM=xterm", "GORACE=atexit_sleep_ms=0")
 	return p
 }
 
-func start(t *testing.T, args ...string) *process {
-	p := prepare(t, args...)
-	require.NoError(t, p.cmd.Start())
+func (p *process) start(t *testing.T) *process {
+	p.Process = servertest.Start(t, p.cmd)
 	return p
 }
+
+func start(t *testing.T, args ...string) *process { return prepare(t, args...).start(t) }
 
 // tierbench runs the command, which must exit with code.
 func tierbench(t *testing.T, code int, args ...string) *process {
@@ -65,33 +63,15 @@ func tierbench(t *testing.T, code int, args ...string) *process {
 
 func (p *process) exits(t *testing.T, code int) *process {
 	t.Helper()
-	_ = p.cmd.Wait() // the code is checked
-	require.Equal(t, code, p.cmd.ProcessState.ExitCode(), p.output())
+	require.Equal(t, code, p.Wait(t))
 	return p
-}
-
-func (p *process) Write(text []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.text.Write(text)
-}
-
-func (p *process) output() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.text.String()
-}
-
-func (p *process) await(t *testing.T, text string) {
-	t.Helper()
-	require.Eventually(t, func() bool { return strings.Contains(p.output(), text) }, servertest.Timeout, servertest.Tick, text)
 }
 
 // after returns the rest of the output's line that has the text.
 func (p *process) after(t *testing.T, text string) string {
 	t.Helper()
-	_, rest, found := strings.Cut(p.output(), text)
-	require.True(t, found, p.output())
+	_, rest, found := strings.Cut(p.Output(), text)
+	require.True(t, found, p.Output())
 	line, _, _ := strings.Cut(rest, "\n")
 	return line
 }

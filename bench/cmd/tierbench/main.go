@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/tierstat/tierstat/bench/internal/report"
 )
 
 // The exit codes besides zero.
@@ -35,7 +37,7 @@ func command(args []string, stdout, stderr io.Writer) int {
 	}
 	signals, release := catchInterrupts()
 	defer release()
-	code, err := execute(o, signals, stdout, stderr)
+	code, err := execute(o, signals, report.HTML, stdout, stderr)
 	if err != nil {
 		fmt.Fprintln(stderr, "tierbench:", err)
 	}

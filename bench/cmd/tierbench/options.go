@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,6 +43,8 @@ type options struct {
 	listen, instance string
 	cores            int
 	allowEmpty       bool
+	// mustListen is whether -listen was given, and not merely implied.
+	mustListen bool
 	// These are nil if they were not given.
 	target, prometheus *endpoint.Endpoint
 
@@ -105,6 +108,8 @@ func parseOptions(args []string, help io.Writer) (*options, error) {
 			return "is for a generated workload, not -trace"
 		case o.prometheus == nil && name == "prometheus-instance":
 			return "needs -prometheus-url"
+		case name == "fault-delay" && !slices.Contains(o.cache.Faults.Faults, kvcache.Slow):
+			return "needs -fault slow"
 		}
 		return ""
 	}
@@ -115,6 +120,7 @@ func parseOptions(args []string, help io.Writer) (*options, error) {
 			err = fmt.Errorf("-%s %s", f.Name, why)
 		}
 	})
+	o.cache.FitDefaults(flags)
 	o.fillDefaults(given)
 	if err := cmp.Or(err, o.validate()); err != nil {
 		return nil, err
@@ -156,7 +162,7 @@ func (o *options) fillDefaults(given map[string]bool) {
 			o.plan.Users = openLoopUsers
 		}
 	}
-	if o.prometheus != nil && o.target == nil {
+	if o.mustListen = o.listen != ""; o.prometheus != nil && o.target == nil {
 		o.listen = cmp.Or(o.listen, defaultListen)
 	}
 	// As in the example server, so that counts repeat exactly.
@@ -185,6 +191,11 @@ func (o *options) validate() error {
 		o.plan.Validate(),
 		o.cache.Validate(),
 	)
+}
+
+// labels go on the in-process cache's series.
+func (o *options) labels() map[string]string {
+	return map[string]string{"test_name": o.name, "tag": o.tag}
 }
 
 // describe says what is loaded, and how.

@@ -13,7 +13,6 @@ import (
 	"text/tabwriter"
 
 	"github.com/tierstat/tierstat/bench/internal/display"
-	"github.com/tierstat/tierstat/bench/internal/report"
 	"github.com/tierstat/tierstat/bench/internal/results"
 )
 
@@ -32,6 +31,11 @@ func (s *session) keepMeasurements() {
 
 // add makes a file. One that cannot be made costs no other.
 func (s *session) add(name string, render func() ([]byte, error)) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			s.warn(name, fmt.Errorf("panic: %v", fault))
+		}
+	}()
 	if file, err := render(); err != nil {
 		s.warn(name, err)
 	} else {
@@ -42,7 +46,7 @@ func (s *session) add(name string, render func() ([]byte, error)) {
 // publish says what was measured and where it is. Its error is the run's.
 func (s *session) publish(stdout io.Writer) error {
 	s.add(results.ServerFile, s.run.ServerJSON)
-	s.add(results.ReportFile, func() ([]byte, error) { return report.HTML(&s.run) })
+	s.add(results.ReportFile, func() ([]byte, error) { return s.draw(&s.run) })
 	summary := summaryOf(&s.run)
 	fmt.Fprintf(stdout, "\n%s\n", summary)
 	for line := range strings.Lines(summary) {

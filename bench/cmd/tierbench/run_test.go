@@ -1,10 +1,13 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tierstat/tierstat/bench/internal/gcstest"
+	"github.com/tierstat/tierstat/bench/internal/results"
 )
 
 func TestNoFlagsIsAShortRunInProcess(t *testing.T) {
@@ -23,6 +27,12 @@ func TestNoFlagsIsAShortRunInProcess(t *testing.T) {
 	assert.Empty(t, o.listen)
 }
 
+func TestTheRecordHasTheSizesThatLargeChunksGet(t *testing.T) {
+	o, err := parseOptions([]string{"-chunk-bytes", "4194304"}, io.Discard)
+	require.NoError(t, err)
+	assert.Subset(t, o.config, map[string]string{"primary-chunks": "256", "disk-chunks": "2048"})
+}
+
 func TestARunPublishesEveryFile(t *testing.T) {
 	t.Parallel()
 	p := tierbench(t, 0, "-trace", smallTrace(t, 0), "-users", "1", "-cores", "4")
@@ -31,7 +41,7 @@ func TestARunPublishesEveryFile(t *testing.T) {
 	assert.FileExists(t, p.after(t, "Report:  "))
 	assert.Equal(t, allFiles, filesUnder(t, string(run)))
 	assert.Empty(t, filesUnder(t, p.temp))
-	assert.NotContains(t, p.output(), "\r", "no bar without a terminal")
+	assert.NotContains(t, p.Output(), "\r", "no bar without a terminal")
 
 	assert.Equal(t, object{"format_version": 1.0, "state": "completed", "exit_code": 0.0, "stats_generated": true}, run.json(t, "status.json"))
 	_, request := run.row(t, "request")
@@ -92,7 +102,7 @@ func TestARunWithoutMeasurementsFailsUnlessAllowed(t *testing.T) {
 	t.Parallel()
 	for _, args := range [][]string{{"-trace", write(t, "")}, {"-trace", smallTrace(t, 0), "-target", hangUp(t)}} {
 		p := tierbench(t, 1, args...)
-		assert.Contains(t, p.output(), "-allow-empty-stats")
+		assert.Contains(t, p.Output(), "-allow-empty-stats")
 		status := p.results(t).json(t, "status.json")
 		assert.Equal(t, []any{1.0, false}, []any{status["exit_code"], status["stats_generated"]})
 
@@ -117,7 +127,7 @@ func TestCredentialsAreSentAndNeverPublished(t *testing.T) {
 	assert.Equal(t, []any{4.0, 1.0}, []any{request["requests"], request["failures"]})
 	failure := run.sheet(t, "failures.csv")[0]
 	assert.Equal(t, []string{"HTTP 418 I'm a teapot", "1"}, []string{failure["cause"], failure["count"]})
-	assert.NotContains(t, p.output(), "secret")
+	assert.NotContains(t, p.Output(), "secret")
 	for _, name := range allFiles {
 		assert.NotContains(t, run.text(t, name), "secret", name)
 	}
@@ -126,8 +136,8 @@ func TestCredentialsAreSentAndNeverPublished(t *testing.T) {
 func TestAnUnreachablePrometheusGivesNullsWithoutTheWait(t *testing.T) {
 	t.Parallel()
 	p := tierbench(t, 0, "-trace", smallTrace(t, 0), "-users", "1", "-listen", "127.0.0.1:0", "-prometheus-url", hangUp(t))
-	assert.NotContains(t, p.output(), "waiting")
-	assert.Contains(t, p.output(), "warning: no figures from Prometheus")
+	assert.NotContains(t, p.Output(), "waiting")
+	assert.Contains(t, p.Output(), "warning: no figures from Prometheus")
 	server := p.results(t).json(t, "server_summary.json")
 	assert.Subset(t, server, object{"source": "prometheus", "hits": nil, "hit_rate": nil, "tiers": nil})
 	assert.Equal(t, 5.0, server["direct"].(object)["hits"])
@@ -144,6 +154,9 @@ func TestTroubleIsFoundBeforeTheRun(t *testing.T) {
 		{1, "cannot write to -dest", []string{"-dest", filepath.Join(file, "x")}},
 		{1, "line 1", []string{"-trace", file}},
 		{1, "cannot open the cache", []string{"-dir", file}},
+		{1, "-listen: ", []string{"-listen", strings.TrimPrefix(hangUp(t), "http://")}},
+		{2, "needs -fault slow", []string{"-fault", "hung", "-fault-delay", "1s"}},
+		{2, "cannot vary one user", []string{"-users", "1", "-shape", "ramp"}},
 		{2, "-dest: want a folder or gs://", []string{"-dest", "s3://bucket"}},
 		{2, "-name: it is too long", []string{"-name", strings.Repeat("/", 81)}},
 		{2, "want constant, ramp", []string{"-shape", "wave"}},
@@ -153,8 +166,8 @@ func TestTroubleIsFoundBeforeTheRun(t *testing.T) {
 		{2, "unexpected argument", []string{"run"}},
 	} {
 		p := tierbench(t, c.code, c.args...)
-		assert.Contains(t, p.output(), c.message)
-		assert.NotContains(t, p.output(), "closed loop")
+		assert.Contains(t, p.Output(), c.message)
+		assert.NotContains(t, p.Output(), "closed loop")
 		assert.Empty(t, filesUnder(t, p.dir))
 	}
 }
@@ -166,9 +179,9 @@ func TestABucketTakesRuns(t *testing.T) {
 	assert.Regexp(t, `^gs://results/ci/runs/small/run_date=.*/run_tag=a%2Fb$`, first.results(t))
 	assert.NotEqual(t, first.results(t), second.results(t))
 	assert.Empty(t, filesUnder(t, first.temp))
-	assert.Regexp(t, `hit rate +41.7% +41.7% +same`, tierbench(t, 0, "compare", string(first.results(t)), second.after(t, "Report:  ")).output())
+	assert.Regexp(t, `hit rate +41.7% +41.7% +same`, tierbench(t, 0, "compare", string(first.results(t)), second.after(t, "Report:  ")).Output())
 
-	assert.Contains(t, tierbench(t, 1, "-dest", "gs://absent").output(), "cannot write to -dest")
+	assert.Contains(t, tierbench(t, 1, "-dest", "gs://absent").Output(), "cannot write to -dest")
 }
 
 func TestAFailedUploadLeavesTheFilesOnLocalDisk(t *testing.T) {
@@ -185,6 +198,43 @@ func TestARunIsPublishedWithoutATemporaryFolder(t *testing.T) {
 	t.Parallel()
 	p := prepare(t, "-trace", smallTrace(t, 0), "-disk-chunks", "0")
 	require.NoError(t, os.Remove(p.temp))
-	require.NoError(t, p.cmd.Start())
+	p.start(t)
 	assert.Len(t, filesUnder(t, p.exits(t, 0).dir), len(allFiles))
+}
+
+func TestUnreadableHardwareFactsAreAWarning(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("only on Linux do the facts come from files")
+	}
+	p := prepare(t, "-trace", smallTrace(t, 0))
+	p.cmd.Env = append(p.cmd.Env, "HOST_PROC="+t.TempDir()) // gopsutil's /proc
+	run := p.start(t).exits(t, 0).results(t)
+	assert.Equal(t, allFiles, filesUnder(t, string(run)))
+	assert.Contains(t, run.json(t, "status.json")["warnings"].([]any)[0], "hardware facts: ")
+	row, summary := run.row(t, "summary")
+	assert.Equal(t, "", row["hardware"].(object)["cpu_model"])
+	assert.Equal(t, 4.0, summary["requests"])
+	assert.Positive(t, summary["rate_per_core"])
+}
+
+func TestAReportThatCannotBeDrawnCostsNoOtherFile(t *testing.T) {
+	t.Parallel()
+	for warning, draw := range map[string]drawing{
+		"report.html: no ink":        func(*results.Run) ([]byte, error) { return nil, errors.New("no ink") },
+		"report.html: panic: no ink": func(*results.Run) ([]byte, error) { panic("no ink") },
+	} {
+		o, err := parseOptions([]string{"-trace", smallTrace(t, 0), "-dest", t.TempDir(), "-dir", t.TempDir()}, io.Discard)
+		require.NoError(t, err)
+		var printed strings.Builder
+		code, err := execute(o, interrupts{t.Context(), t.Context(), t.Context()}, draw, &printed, io.Discard)
+		require.NoError(t, err)
+		assert.Zero(t, code)
+
+		// A line about the report would follow this one, and spoil the path.
+		_, folder, _ := strings.Cut(strings.TrimSpace(printed.String()), "Results: ")
+		others := slices.DeleteFunc(slices.Clone(allFiles), func(name string) bool { return name == "report.html" })
+		assert.Equal(t, others, filesUnder(t, folder))
+		assert.Subset(t, runFolder(folder).json(t, "status.json"), object{"stats_generated": true, "warnings": []any{warning}})
+	}
 }

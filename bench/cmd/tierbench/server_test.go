@@ -16,7 +16,9 @@ import (
 
 func TestServerFiguresAreForTheRunAlone(t *testing.T) {
 	t.Parallel()
-	server := servertest.Build(t).Start(t, "-workload", "none")
+	binary := servertest.Build(t)
+	server := binary.Start(t, "-workload", "none")
+	native := binary.Start(t, "-workload", "none", "-native-histograms", "-primary-chunks", "3", "-concurrency", "1")
 
 	// Prometheus needs an address before the in-process cache has one.
 	var inProcess atomic.Pointer[url.URL]
@@ -29,7 +31,7 @@ func TestServerFiguresAreForTheRunAlone(t *testing.T) {
 
 	check := func(t *testing.T, p *process, source string) object {
 		summary := p.exits(t, 0).results(t).json(t, "server_summary.json")
-		assert.Subset(t, summary, object{"source": source, "requested_chunks": 12.0, "hits": 5.0, "restarts": 0.0}, p.output())
+		assert.Subset(t, summary, object{"source": source, "requested_chunks": 12.0, "hits": 5.0, "restarts": 0.0}, p.Output())
 		return summary
 	}
 	t.Run("from the server", func(t *testing.T) {
@@ -37,18 +39,27 @@ func TestServerFiguresAreForTheRunAlone(t *testing.T) {
 		check(t, start(t, "-target", server.URL, "-trace", smallTrace(t, 0), "-users", "1"), "tracker")
 	})
 
-	prometheus := servertest.StartPrometheus(t, servertest.PrometheusConfig{Targets: []string{server.Addr, relay}})
+	prometheus := servertest.StartPrometheus(t, servertest.PrometheusConfig{
+		Targets: []string{server.Addr, native.Addr, relay}, Flags: []string{"--enable-feature=native-histograms"},
+	})
 	t.Run("from Prometheus", func(t *testing.T) {
 		server.Post(t, 1000, 1001)
 		summary := check(t, start(t, "-target", server.URL, "-trace", smallTrace(t, 100), "-users", "1", "-prometheus-url", prometheus.URL), "prometheus")
 		assert.Equal(t, summary["direct"].(object)["capacity_curve"], summary["capacity_curve"])
 		assert.Subset(t, summary["tiers"].([]any)[1], object{"tier": "1:fs", "write_bytes": 7 * 1024.0})
 	})
+	t.Run("from native histograms", func(t *testing.T) {
+		native.Post(t, 1000, 1001)
+		summary := check(t, start(t, "-target", native.URL, "-trace", smallTrace(t, 0), "-users", "1", "-prometheus-url", prometheus.URL), "prometheus")
+		disk, direct := summary["tiers"].([]any)[1].(object), summary["direct"].(object)["tiers"].([]any)[1].(object)
+		assert.Equal(t, 1.0, disk["promotions"], "the last request's")
+		assert.InEpsilon(t, direct["promotion_mean_ms"], disk["promotion_mean_ms"], 0.01)
+	})
 	t.Run("in process, under a name that looks like PromQL", func(t *testing.T) {
 		const label = `a"} or vector(1) # \ é` + "\n.*"
 		p := start(t, "-trace", smallTrace(t, 0), "-users", "1", "-name", label, "-tag", label,
 			"-listen", "127.0.0.1:0", "-prometheus-url", held(t, prometheus.URL, &inProcess), "-prometheus-instance", relay)
-		p.await(t, "/metrics\n")
+		p.Await(t, "/metrics\n")
 		address, err := url.Parse(strings.TrimSuffix(p.after(t, "serving "), "/metrics"))
 		require.NoError(t, err)
 		inProcess.Store(address)
@@ -56,7 +67,7 @@ func TestServerFiguresAreForTheRunAlone(t *testing.T) {
 	})
 	t.Run("not scraped", func(t *testing.T) {
 		p := tierbench(t, 0, "-trace", smallTrace(t, 0), "-listen", "127.0.0.1:0", "-prometheus-url", prometheus.URL)
-		assert.Contains(t, p.output(), "it does not scrape 127.0.0.1:")
+		assert.Contains(t, p.Output(), "it does not scrape 127.0.0.1:")
 	})
 }
 

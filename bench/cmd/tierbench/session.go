@@ -27,12 +27,16 @@ import (
 // destTimeout is how long a bucket gets, retries included, for one step.
 const destTimeout = 30 * time.Second
 
+// drawing makes a run's report.
+type drawing func(*results.Run) ([]byte, error)
+
 // session is one run, from its flags to its published files.
 type session struct {
 	options    *options
 	interrupts interrupts
 	journal    *journal
 	run        results.Run
+	draw       drawing
 
 	source workload.Source
 	trace  *load.Trace // nil for a generated workload
@@ -51,8 +55,8 @@ type session struct {
 }
 
 // execute does a run. Only what happens before the load can end it early.
-func execute(o *options, signals interrupts, stdout, stderr io.Writer) (code int, err error) {
-	s := &session{options: o, interrupts: signals, journal: newJournal(stderr), files: map[string][]byte{}}
+func execute(o *options, signals interrupts, draw drawing, stdout, stderr io.Writer) (code int, err error) {
+	s := &session{options: o, interrupts: signals, draw: draw, journal: newJournal(stderr), files: map[string][]byte{}}
 	defer s.close()
 	s.introduce()
 	if err := s.prepare(); err != nil {
@@ -90,6 +94,9 @@ func (s *session) prepare() (err error) {
 	if err := s.openSource(); err != nil {
 		return err
 	}
+	if s.prometheusErr = s.export(); s.prometheusErr != nil && o.mustListen {
+		return s.prometheusErr
+	}
 	ctx, cancel := context.WithTimeout(s.interrupts.stop, destTimeout)
 	defer cancel()
 	id := dest.ID{Name: o.name, Tag: o.tag, Time: time.Now()}
@@ -98,7 +105,10 @@ func (s *session) prepare() (err error) {
 	}
 	s.journal.log("results will go to " + s.folder.Path(""))
 
-	if s.prometheusErr = s.connectPrometheus(); s.prometheusErr != nil {
+	if o.prometheus != nil && s.prometheusErr == nil {
+		s.prometheusErr = s.connectPrometheus()
+	}
+	if s.prometheusErr != nil {
 		s.warn("no figures from Prometheus", s.prometheusErr)
 	}
 	if err := s.openTarget(); err != nil {
@@ -134,25 +144,29 @@ func (s *session) openSource() (err error) {
 	return nil
 }
 
-// connectPrometheus also starts the /metrics that it is to scrape.
+// export starts the in-process cache's /metrics, if it is wanted.
+func (s *session) export() (err error) {
+	if s.options.listen == "" {
+		return nil
+	}
+	if s.exporter, err = target.Export(s.options.listen, s.options.labels()); err != nil {
+		return fmt.Errorf("-listen: %w", err)
+	}
+	s.journal.log("serving http://" + s.exporter.Address + "/metrics")
+	return nil
+}
+
 func (s *session) connectPrometheus() (err error) {
 	o := s.options
 	subject := harvest.Subject{Instance: o.instance}
 	if o.target != nil {
 		subject.URL = o.target.Public
-	} else if o.listen != "" {
-		subject.Labels = map[string]string{"test_name": o.name, "tag": o.tag}
-		if s.exporter, err = target.Export(o.listen, subject.Labels); err != nil {
-			return fmt.Errorf("-listen: %w", err)
-		}
-		subject.URL = &url.URL{Scheme: "http", Host: s.exporter.Address}
-		s.journal.log("serving " + subject.URL.JoinPath("metrics").String())
+	} else {
+		subject.URL, subject.Labels = &url.URL{Scheme: "http", Host: s.exporter.Address}, o.labels()
 	}
-	if o.prometheus != nil {
-		s.prometheus, err = harvest.Connect(s.interrupts.stop, o.prometheus, subject, func() {
-			s.journal.log("waiting for Prometheus to scrape the target, so that earlier traffic is left out")
-		})
-	}
+	s.prometheus, err = harvest.Connect(s.interrupts.stop, o.prometheus, subject, func() {
+		s.journal.log("waiting for Prometheus to scrape the target, so that earlier traffic is left out")
+	})
 	return err
 }
 

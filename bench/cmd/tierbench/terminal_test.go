@@ -3,12 +3,14 @@
 package main
 
 import (
+	"bufio"
 	"io"
 	"net/http"
 	"os"
 	"regexp"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 	"github.com/stretchr/testify/assert"
@@ -30,7 +32,7 @@ func TestCtrlCPublishesHoweverOftenItIsPressed(t *testing.T) {
 		p := start(t, "-target", target, "-users", "2", "-duration", "1h", "-timeout", "1h")
 		require.Eventually(t, func() bool { return posts.Load() == 12 }, servertest.Timeout, servertest.Tick)
 		require.NoError(t, p.cmd.Process.Signal(os.Interrupt))
-		p.await(t, "interrupted")
+		p.Await(t, "interrupted")
 		for range presses - 1 {
 			_ = p.cmd.Process.Signal(os.Interrupt) // it may have finished
 		}
@@ -51,7 +53,7 @@ func TestAClosedPipeDoesNotEndTheRun(t *testing.T) {
 	require.NoError(t, reader.Close())
 	p := prepare(t, "-trace", smallTrace(t, 0))
 	p.cmd.Stdout, p.cmd.Stderr = writer, writer
-	require.NoError(t, p.cmd.Start())
+	p.start(t)
 	assert.Len(t, filesUnder(t, p.exits(t, 0).dir), len(allFiles))
 }
 
@@ -61,11 +63,20 @@ func TestATerminalGetsABarAndTheLogGetsLines(t *testing.T) {
 	require.NoError(t, err)
 	defer screen.Close()
 	defer terminal.Close()
-	p, shown := prepare(t, "-rate", "10", "-duration", "1h"), &process{}
+	p := prepare(t, "-rate", "10", "-duration", "1h")
 	p.cmd.Stderr = terminal
-	require.NoError(t, p.cmd.Start())
-	go func() { _, _ = io.Copy(shown, screen) }()
-	require.Eventually(t, func() bool { return regexp.MustCompile(`\r +0% \| +\| +[1-9]\d*s, `).MatchString(shown.output()) }, servertest.Timeout, servertest.Tick)
+	p.start(t)
+	bar := make(chan bool, 1)
+	go func() {
+		bar <- regexp.MustCompile(`\r +0% \| +\| +[1-9]\d*s, `).MatchReader(bufio.NewReader(screen))
+		_, _ = io.Copy(io.Discard, screen)
+	}()
+	select {
+	case shown := <-bar:
+		require.True(t, shown)
+	case <-time.After(servertest.Timeout):
+		require.FailNow(t, "no bar")
+	}
 	require.NoError(t, p.cmd.Process.Signal(os.Interrupt))
 
 	log := p.exits(t, 130).results(t).text(t, "logs.txt")

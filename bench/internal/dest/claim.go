@@ -41,7 +41,8 @@ func CheckLabel(label string) error {
 }
 
 // segment makes any text the name of one folder, by percent-encoding all but
-// letters, digits, - _ and a dot that is neither first nor last.
+// letters, digits, - _ and a dot that is neither first nor last. It breaks up
+// "__0x", which package blob would rewrite as one of its own escapes.
 func segment(text string) string {
 	var out strings.Builder
 	for i, r := range text {
@@ -53,7 +54,7 @@ func segment(text string) string {
 			fmt.Fprintf(&out, "%%%02X", b)
 		}
 	}
-	return out.String()
+	return strings.ReplaceAll(out.String(), "__0x", "_%5F0x")
 }
 
 // Claim makes a new run's folder under location and writes a first file, the

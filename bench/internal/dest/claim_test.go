@@ -72,3 +72,12 @@ func TestOnlyFoldersAndBucketsAreLocations(t *testing.T) {
 		assert.Error(t, Check(location), location)
 	}
 }
+
+func TestAFileIsWhereItsPathSays(t *testing.T) {
+	for _, label := range []string{"a__0x2f__b", "___0x", "x.attrs", "..", `a\b`, "a//b", "世\n"} {
+		folder, err := Claim(t.Context(), t.TempDir(), ID{label, label, noon}, "marker.txt", nil)
+		require.NoError(t, err)
+		assert.FileExists(t, folder.Path("marker.txt"), label)
+		require.NoError(t, folder.Close())
+	}
+}

@@ -15,18 +15,37 @@ import (
 // processStart changes at a restart even if no counter is seen to fall.
 const processStart = "process_start_time_seconds"
 
-// counterNames lists the series that only rise while a target runs.
-func counterNames() []string {
-	names := []string{processStart}
+// countersOf asks for every series that only rises while a target runs.
+func countersOf(ask func(name string) model.Matrix) model.Matrix {
+	streams := ask(processStart)
 	for _, m := range metrics.Catalog() {
-		switch m.Describe().Kind {
+		switch name := m.String(); m.Describe().Kind {
 		case metrics.KindCounter:
-			names = append(names, m.String())
+			streams = append(streams, ask(name)...)
 		case metrics.KindHistogram:
-			names = append(names, m.String()+"_count", m.String()+"_sum")
+			classic := slices.Concat(ask(name+"_count"), ask(name+"_sum"))
+			if len(classic) == 0 {
+				classic = asClassic(ask(name))
+			}
+			streams = append(streams, classic...)
 		}
 	}
-	return names
+	return streams
+}
+
+// asClassic returns the _count and _sum series that native histograms replace.
+func asClassic(native model.Matrix) (classic model.Matrix) {
+	for _, stream := range native {
+		count, sum := &model.SampleStream{Metric: stream.Metric.Clone()}, &model.SampleStream{Metric: stream.Metric.Clone()}
+		count.Metric[model.MetricNameLabel] += "_count"
+		sum.Metric[model.MetricNameLabel] += "_sum"
+		for _, at := range stream.Histograms {
+			count.Values = append(count.Values, model.SamplePair{Timestamp: at.Timestamp, Value: model.SampleValue(at.Histogram.Count)})
+			sum.Values = append(sum.Values, model.SamplePair{Timestamp: at.Timestamp, Value: model.SampleValue(at.Histogram.Sum)})
+		}
+		classic = append(classic, count, sum)
+	}
+	return classic
 }
 
 // increases is how much each of one target's counters rose between two scrapes.

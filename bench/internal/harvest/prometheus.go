@@ -77,13 +77,14 @@ func (p *Prometheus) Finish(ctx context.Context, waiting func()) (Figures, error
 	// Raw samples give exact counts, where increase() would extrapolate.
 	labels := p.scraped.Merge(p.labels)
 	window := fmt.Sprintf("[%dms]", end-p.baseline+1)
-	var streams model.Matrix
-	for _, name := range counterNames() {
-		some, err := query[model.Matrix](ctx, p.api, name+selector(labels)+window, end.Time(), time.Minute)
-		if err != nil {
-			return Figures{}, err
+	streams := countersOf(func(name string) (some model.Matrix) {
+		if err == nil {
+			some, err = query[model.Matrix](ctx, p.api, name+selector(labels)+window, end.Time(), time.Minute)
 		}
-		streams = append(streams, some...)
+		return some
+	})
+	if err != nil {
+		return Figures{}, err
 	}
 	t := increasesOf(streams, p.baseline, end).totals()
 	if len(t.tiers) == 0 {

@@ -52,6 +52,8 @@ func (p Plan) Validate() error {
 		return fmt.Errorf("-timeout must be positive, got %v", p.Timeout)
 	case p.Shape != Constant && p.Duration == 0:
 		return fmt.Errorf("-shape %s needs a -duration to spread over", p.Shape)
+	case p.Shape != Constant && p.Users == 1 && !p.OpenLoop():
+		return fmt.Errorf("-shape %s cannot vary one user; give more -users, or a -rate", p.Shape)
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ package report
 import (
 	"bytes"
 	_ "embed"
-	"fmt"
 	"html/template"
 
 	"github.com/tierstat/tierstat/bench/internal/display"
@@ -24,13 +23,7 @@ type page struct {
 }
 
 // HTML returns report.html.
-func HTML(run *results.Run) (file []byte, err error) {
-	defer func() {
-		// A fault in the charts must not cost the run its other files.
-		if fault := recover(); fault != nil {
-			file, err = nil, fmt.Errorf("panic: %v", fault)
-		}
-	}()
+func HTML(run *results.Run) ([]byte, error) {
 	p := page{Run: run}
 	p.Figures, p.Source = run.Server.Best()
 	t := newTimeline(run)
