@@ -1,15 +1,13 @@
 package backpressure
 
 import (
+	"context"
+	"errors"
 	"sync"
 	"time"
 )
 
 const mib = 1 << 20
-
-// warmupBacklog is the number of stores in flight at which a plainly slow tier
-// is not given the rest of its warm-up.
-const warmupBacklog = 128
 
 // EMA is a [Detector] for one tier. It drops stores while the moving average of
 // their latency is high, while they fail, and while the tier is stalled. It never
@@ -25,8 +23,7 @@ type EMA struct {
 	headroom headroom
 	owed     float64 // drops due and not yet made, within ±0.5
 
-	failures     int  // in a row, counted up to Config.Failures
-	failedSlowly bool // the last failure took longer than High allows
+	failures int // in a row, counted up to Config.Failures
 }
 
 // Local returns a detector for a local disk: pressure begins above 0.010 s/MiB
@@ -58,13 +55,9 @@ func (e *EMA) Admit(b Backlog) bool {
 	b.Stores = max(b.Stores, 0)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.headroom.see(b.Stores)
-	if !e.decide(b) {
-		e.headroom.drop()
-		return false
-	}
-	e.headroom.admit()
-	return true
+	admit := e.decide(b)
+	e.headroom.decided(admit)
+	return admit
 }
 
 func (e *EMA) decide(b Backlog) bool {
@@ -81,19 +74,21 @@ func (e *EMA) decide(b Backlog) bool {
 	}
 
 	share := e.average.dropShare(c)
+	if share == 0 {
+		e.headroom.seeCalm(b)
+	} else if !failing {
+		e.headroom.seeSlow(b, c.Parallelism)
+	}
 	switch {
-	case failing && e.failedSlowly && b.Stalled > 0:
-		// This is a hang with time-outs, each of which restarts the wait. One
-		// trial store at a time is enough.
+	case failing && e.stall.begunAny(b):
+		// One trial store at a time is enough. This may be a hang with time-outs,
+		// each of which restarts the wait.
 		return false
-	case b.Stores >= warmupBacklog && e.average.seedsAbove(c, hopeless):
-		return false
-	case share == 0:
-		e.headroom.peak = max(e.headroom.peak, b.Stores)
+	case b.Stores >= maxBacklog && e.average.seedsAbove(c, hopeless):
+		return false // a plainly slow tier is not given the rest of its warm-up
+	case share == 0, b.Stores == 0 && e.failures == 0:
 		return true
-	case b.Stores == 0 && e.failures == 0:
-		return true
-	case !failing && c.Policy == DropShare && e.headroom.fits(b.Stores, c.Parallelism):
+	case !failing && c.Policy == DropShare && e.headroom.fits(b.Stores):
 		return true
 	}
 	return !e.drop(share)
@@ -110,18 +105,17 @@ func (e *EMA) drop(share float64) bool {
 }
 
 // Observe reports a finished store. A success of no bytes, or of negative
-// duration, shows that the tier works but is no sample of its latency.
+// duration, shows that the tier works but is no sample of its latency. A store
+// that the host cancelled (context.Canceled) says nothing about the tier.
 func (e *EMA) Observe(bytes int64, took time.Duration, err error) {
-	if e.off() {
+	if e.off() || errors.Is(err, context.Canceled) {
 		return
 	}
 	c := &e.config
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.stall.end()
-	sizeMiB := float64(bytes) / mib
 	if err != nil {
-		e.failedSlowly = took.Seconds() > c.High*sizeMiB
 		if e.failures = min(e.failures, c.Failures-1) + 1; e.failures == c.Failures {
 			e.average.raise(c, c.FailureFactor*c.High)
 		}
@@ -129,9 +123,9 @@ func (e *EMA) Observe(bytes int64, took time.Duration, err error) {
 	}
 	e.failures = 0
 	if bytes > 0 && took >= 0 {
-		sample := took.Seconds() / sizeMiB
+		sample := took.Seconds() / (float64(bytes) / mib)
 		e.average.add(c, sample)
-		e.headroom.succeed(sample <= c.High)
+		e.headroom.succeed(took, sample <= c.High)
 	}
 }
 

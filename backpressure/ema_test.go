@@ -99,6 +99,19 @@ func TestABusyTierLosesItsShareEvenlyAndExactly(t *testing.T) {
 	})
 }
 
+func TestTheShareIsExactAfterALongSlowHistoryAndAnIdleMoment(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := backpressure.Local()
+		for range 400 {
+			d.Admit(busy)
+			observe(d, 1, 25*ms, nil)
+		}
+		assert.Equal(t, 15, drops(d))
+		assert.True(t, d.Admit(backpressure.Backlog{}))
+		assert.Equal(t, 15, drops(d))
+	})
+}
+
 func TestDropAllLastsFromAboveHighToBelowLow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := newEMA(t, backpressure.Config{Policy: backpressure.DropAll, Alpha: 1, Warmup: 1})

@@ -1,9 +1,17 @@
 package backpressure
 
-import "math"
+import "time"
 
-// trackRecord is the number of stores after which a tier's past says something.
-const trackRecord = 50
+const (
+	// trackRecord is the number of stores after which a tier's past says something.
+	trackRecord = 50
+	// maxCredit is the most slow stores in a row that pass as a hiccup.
+	maxCredit = 256
+	// maxGrowth is how often the backlog may fail to shrink from one slow store to the next.
+	maxGrowth = 8
+	// maxBacklog bounds every allowance, in stores in flight.
+	maxBacklog = 128
+)
 
 // headroom is the backlog that a tier has shown it can carry. The average lags
 // behind the tier, so on its own it would go on dropping after one slow store,
@@ -11,58 +19,99 @@ const trackRecord = 50
 type headroom struct {
 	admitted, succeeded int // counted up to trackRecord
 
-	// A tier that is overloaded from the start may never get its track record. It
-	// shows the same by running dry, twice, while stores are being dropped.
-	ranDry      int
-	dropping    bool // since the last success
-	wasDropping bool // before the last success, and no backlog was seen since
-
-	// standing is the backlog that never went away over the last trackRecord
-	// fast stores in a row. It takes in the jobs that will never finish.
+	// standing is the backlog that is no work for the tier: jobs that the host
+	// forgot, or that a hang swallowed. Allowances count from there.
 	standing int
-	lowest   int // since fast was last zero; MaxInt if nothing was seen
-	fast     int // stores in a row at or below High
 
-	// peak is the largest backlog that built up with nothing to drop. A tier that
-	// stays near it is working off a hiccup or a burst. One that outgrows it, or
-	// is still slow after twice as many stores, is not, and forfeits it.
-	peak int
-	slow int // stores in a row above High
+	// credit is the fast stores less the slow ones. While it lasts, slowness is
+	// taken for a hiccup, as long as the backlog is shrinking.
+	credit, growth int
+
+	// window is the backlog that keeps a slow tier busy. It opens, and then
+	// doubles, each time that the tier runs dry while stores are being dropped.
+	window   int
+	dropping bool // since it last ran dry, or was calm
+	draining bool // and a store has succeeded since then
+
+	// These are of the last success.
+	fast, seen bool
+	took       time.Duration
+	seenAt     time.Time // zero if the tier was calm then
+	stores     int       // in flight after it
 }
 
-func (h *headroom) see(stores int) {
-	h.standing, h.lowest = min(h.standing, stores), min(h.lowest, stores)
-	if h.wasDropping && stores == 0 {
-		h.ranDry = min(h.ranDry+1, 2)
-	}
-	h.wasDropping = false
-}
-
-func (h *headroom) drop() { h.peak, h.dropping = 0, true }
-
-func (h *headroom) admit() { h.admitted = min(h.admitted+1, trackRecord) }
-
-func (h *headroom) succeed(fast bool) {
+func (h *headroom) succeed(took time.Duration, fast bool) {
 	h.succeeded = min(h.succeeded+1, trackRecord)
-	h.wasDropping, h.dropping = h.wasDropping || h.dropping, false
-	if !fast {
-		h.fast, h.lowest = 0, math.MaxInt
-		if h.slow++; h.slow/2 > h.peak {
-			h.peak, h.slow = 0, 0
+	h.fast, h.seen, h.took, h.draining = fast, false, took, h.dropping
+	if fast {
+		h.credit, h.growth = min(h.credit+1, maxCredit), 0
+	} else {
+		h.credit = max(h.credit-1, 0)
+	}
+}
+
+func (h *headroom) decided(admit bool) {
+	if admit {
+		h.admitted = min(h.admitted+1, trackRecord)
+	} else {
+		h.dropping = true
+	}
+}
+
+// seeCalm takes in the backlog of a tier that has nothing to drop.
+func (h *headroom) seeCalm(b Backlog) {
+	if h.standing = min(h.standing, b.Stores); !h.seen && h.fast {
+		h.standing = b.Stores
+	}
+	if h.credit == maxCredit {
+		h.window = 0
+	}
+	h.seen, h.seenAt, h.stores = true, time.Time{}, b.Stores
+	h.dropping, h.draining = false, false
+}
+
+// seeSlow takes in the backlog of a tier that works, but is losing stores.
+func (h *headroom) seeSlow(b Backlog, parallelism int) {
+	afterSuccess := !h.seen
+	if afterSuccess {
+		h.followGrowth(b.Stores)
+		h.seen, h.seenAt = true, time.Now()
+	}
+	// If all was quiet for twice as long as a store takes, the rest are not coming.
+	quiet := !afterSuccess && b.Stalled == 0 && b.Stores == h.stores && !h.seenAt.IsZero() && time.Since(h.seenAt)/2 > h.took
+	if b.Stores == 0 || h.proven() && (quiet || b.Stores <= h.standing) {
+		h.standing = b.Stores
+		if h.draining {
+			h.widen(parallelism)
 		}
+	}
+}
+
+func (h *headroom) widen(parallelism int) {
+	h.dropping, h.draining = false, false
+	if h.window == 0 {
+		h.window = 1 // once may be chance
 		return
 	}
-	h.slow = 0
-	if h.fast++; h.fast == trackRecord {
-		if h.lowest != math.MaxInt {
-			h.standing = h.lowest
+	h.window = max(min(2*h.window, maxBacklog), parallelism)
+}
+
+func (h *headroom) proven() bool { return h.admitted == trackRecord && h.succeeded == trackRecord }
+
+func (h *headroom) followGrowth(stores int) {
+	switch {
+	case stores >= h.stores && !h.fast:
+		if h.growth++; h.growth >= maxGrowth {
+			h.credit = 0
 		}
-		h.fast, h.lowest = 0, math.MaxInt
+	case stores < h.stores:
+		h.growth = max(h.growth-1, 0)
 	}
+	h.stores = stores
 }
 
 // fits reports whether there is room for one more beside stores in flight.
-func (h *headroom) fits(stores, parallelism int) bool {
-	proven := h.admitted == trackRecord && h.succeeded == trackRecord || h.ranDry == 2
-	return proven && stores-max(h.standing, h.peak) < parallelism
+func (h *headroom) fits(stores int) bool {
+	hiccup := h.credit > 0 && h.proven()
+	return stores-h.standing < h.window || hiccup && stores-h.standing < maxBacklog
 }

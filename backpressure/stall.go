@@ -18,6 +18,10 @@ type stall struct {
 
 func (s *stall) end() { *s = stall{settled: s.settled} }
 
+// begunAny reports whether a store has begun since the last finish. Unlike
+// Backlog.Stalled, it knows of one that began this instant.
+func (s *stall) begunAny(b Backlog) bool { return s.seen && b.Stores > s.settled }
+
 // wait returns how long the tier has kept more than one store waiting. A single
 // store proves nothing, since the host may have forgotten to finish it and then
 // gone quiet: the wait counts from the store after it.

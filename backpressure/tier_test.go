@@ -1,6 +1,7 @@
 package backpressure_test
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"maps"
@@ -50,6 +51,7 @@ func TestAHealthyTierLosesUnderOnePercent(t *testing.T) {
 				"one in 500 takes 5 s":   hiccuping(0, t.fast, 500, 5*sec),
 				"between the thresholds": hiccuping(0, 5*t.fast, 200, sec),
 				"queue behind the slow":  hiccuping(int(t.fast/ms), t.fast, 1000, 200*ms),
+				"often queued":           hiccuping(int(t.fast/ms), t.fast/2, 100, 200*ms),
 				"one job forgotten":      forgetting(hiccuping(0, t.fast, 200, sec), 300),
 			} {
 				assert.Less(t, t.run(load, tier, 30*sec).dropped(0, never), 1.0, "%s, %s", loadName, name)
@@ -225,4 +227,41 @@ func TestATierThatSlowsDownIsShedAndRecovers(t *testing.T) {
 func TestAVerySlowTierDoesNotFillTheCacheDuringWarmup(t *testing.T) {
 	h := simulate(t, backpressure.Local(), steady(100, 4), working(1, 150*ms), 30*sec, 0)
 	assert.LessOrEqual(t, h.mostInFlight, 200)
+}
+
+func TestAnOverloadedTierStaysBusyBetweenBursts(t *testing.T) {
+	h := simulate(t, backpressure.Local(), bursts(100, sec, 0), working(1, 10*ms), time.Minute, 0)
+	assert.LessOrEqual(t, h.mostInFlight, 200)
+	assert.Greater(t, h.busy(1, time.Minute), 90.0)
+}
+
+func TestAnOverloadedTierStaysBusyBesideStoresThatAHangSwallowed(t *testing.T) {
+	tier := during(0, 10*sec, working(0, ms), during(10*sec, 70*sec, endsAt(never, nil), working(1, 10*ms)))
+	h := simulate(t, backpressure.Local(), steady(100, 4), tier, 140*sec, 0)
+	assert.Greater(t, h.admitted(80*sec, never), 60*25*9/10)
+}
+
+func TestAWideTierStaysBusyIfItsParallelismIsSet(t *testing.T) {
+	h := simulate(t, newEMA(t, backpressure.Config{Parallelism: 48}), steady(100, 4), working(32, 320*ms), 2*time.Minute, 0)
+	assert.LessOrEqual(t, h.mostInFlight, 200)
+	assert.Greater(t, h.busy(32, 2*time.Minute), 90.0)
+}
+
+func TestAFullDiskIsShedUnderBursts(t *testing.T) {
+	h := simulate(t, backpressure.Local(), bursts(100, sec, 0), during(0, time.Minute, endsAfter(200*ms, errDisk), working(0, ms)), 80*sec, 0)
+	assert.Greater(t, h.dropped(0, time.Minute), 90.0)
+	assert.Less(t, h.recovery(time.Minute), 10*sec)
+}
+
+func TestCancelledStoresNeitherShedAHealthyTierNorHideAHang(t *testing.T) {
+	cancelled := endsAfter(3*ms, fmt.Errorf("request ended: %w", context.Canceled))
+	assert.Zero(t, simulate(t, backpressure.Local(), steady(100, 4), cancelled, 10*sec, 0).dropped(0, never))
+
+	hungOrCancelled := func(a arrival) (time.Duration, error) {
+		if a.rng.IntN(10) == 0 {
+			return cancelled(a)
+		}
+		return never, nil
+	}
+	assert.LessOrEqual(t, simulate(t, backpressure.Local(), steady(100, 4), hungOrCancelled, time.Minute, 0).admitted(0, never), 200)
 }

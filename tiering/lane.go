@@ -117,6 +117,7 @@ func (l *lane) finish(j Job, result jobs.Result) (done finishedJob, first bool) 
 		done.took = max(0, t.now()-j.began)
 	}
 	bucket := hist.BucketOf(done.took)
+	cancelled := result.Err != nil && l.detector != nil && isCancellation(result.Err)
 	l.mu.Lock()
 	if node.generation != j.generation {
 		l.mu.Unlock()
@@ -127,7 +128,7 @@ func (l *lane) finish(j Job, result jobs.Result) (done finishedJob, first bool) 
 	l.returnNode(node)
 	l.inFlight--
 	l.pinned -= done.chunks
-	l.stalled = false
+	l.stalled = l.stalled && cancelled && l.inFlight > 0 // the host giving up is no sign of life
 
 	landed := min(max(0, int64(result.Landed)), done.chunks)
 	if landed != int64(result.Landed) {

@@ -1,6 +1,7 @@
 package tiering_test
 
 import (
+	"io/fs"
 	"math"
 	"testing"
 	"testing/synctest"
@@ -76,8 +77,9 @@ func TestABrokenDetectorHarmsNothing(t *testing.T) {
 	tracker := newTracker(t, withDetector(panics))
 	require.True(t, tracker.AdmitStore(1, 1))
 	tracker.StartCascade(1, 1).Finish(jobs.Result{})
+	tracker.StartCascade(1, 1).Finish(jobs.Result{Err: (*fs.PathError)(nil)})
 	require.NoError(t, tracker.CheckIdle())
-	require.InDelta(t, 3, tracker.Stats().Value(metrics.Misuse, "detector"), 0)
+	require.InDelta(t, 4, tracker.Stats().Value(metrics.Misuse, "detector"), 0)
 
 	for _, latency := range []float64{-1, math.NaN(), math.Inf(1)} {
 		stats := newTracker(t, withDetector(&fakeDetector{latency: latency})).Stats()
