@@ -25,17 +25,12 @@ type requestState struct {
 	scans      []scan // of each tier
 	allocated  bool
 	touched    bool
-	large      bool // its scans keep a lot of memory
 }
 
-// largeKeys is about a mebibyte of tables: too much to keep for good.
-const largeKeys = 1 << 15
-
 func newRequestState(sh *shard) *requestState {
-	t := sh.tracker
-	s := &requestState{shard: sh, scans: make([]scan, len(t.labels))}
+	s := &requestState{shard: sh, scans: make([]scan, len(sh.tracker.labels))}
 	for i := range s.scans {
-		s.scans[i] = scan{counted: t.tables.NewSet(), retried: t.tables.NewSet()}
+		s.scans[i] = scan{counted: sh.tables.NewSet(), retried: sh.tables.NewSet()}
 	}
 	return s
 }
@@ -92,9 +87,8 @@ func (r Request) Finish() {
 	}
 	s.generation++
 	s.allocated, s.touched = false, false
-	large := s.large
 	s.shard.mu.Unlock()
-	s.shard.returnState(s, large)
+	s.shard.returnState(s)
 	if r.span != nil {
 		r.span.end()
 	}
@@ -112,7 +106,7 @@ func (r Request) Clone() Request {
 	s.shard.mu.Lock()
 	if r.finished() {
 		s.shard.mu.Unlock()
-		s.shard.returnState(copied, copied.large)
+		s.shard.returnState(copied)
 		return r
 	}
 	copied.allocated, copied.touched = s.allocated, s.touched
@@ -138,14 +132,13 @@ func (r Request) endScans() {
 	if r.span != nil {
 		r.span.scansEnded(s.scans)
 	}
-	room := 0
 	for i := range s.scans {
 		scan := &s.scans[i]
 		if scan.open > 0 {
 			s.shard.tallies[i].abandoned += uint64(scan.open)
 			scan.open = 0
 		}
-		room += scan.counted.Reset() + scan.retried.Reset()
+		scan.counted.Reset()
+		scan.retried.Reset()
 	}
-	s.large = room > largeKeys
 }

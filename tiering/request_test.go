@@ -136,6 +136,18 @@ func TestAHugeRequestLeavesNoMemoryBehind(t *testing.T) {
 	}), int64(1<<20))
 }
 
+func TestAllocatedRequestsKeepNoTables(t *testing.T) {
+	tracker, open := newTracker(t), make([]tiering.Request, 200)
+	require.Less(t, heapGrowth(tracker, func() {
+		for i := range open {
+			open[i] = tracker.NewRequest(t.Context())
+			hitAll(open[i], keyRange(0, 5000))
+			open[i].Allocated()
+		}
+	}), int64(3<<20))
+	runtime.KeepAlive(open)
+}
+
 func TestRecordingAllocatesNothing(t *testing.T) {
 	tracker, ctx := newTracker(t, withDetector(&fakeDetector{})), t.Context()
 	for _, size := range []int{1, 20, 300, 5000} {

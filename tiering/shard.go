@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tierstat/tierstat/internal/hist"
+	"github.com/tierstat/tierstat/internal/keyset"
 )
 
 const maxShards = 128
@@ -29,6 +30,7 @@ func newTallies(tiers int) []tally { return make([]tally, tiers, tiers+2) }
 type shard struct {
 	mu      sync.Mutex
 	tallies []tally // of each tier; a reader swaps in empty ones
+	tables  *keyset.Pool
 	tracker *MetricsTracker
 	// owner is the caller that picked the shard last, or crowded.
 	owner atomic.Uintptr
@@ -82,7 +84,7 @@ func (s *shards) pick() *shard {
 func (s *shards) another() *shard {
 	slot := &s.all[s.next.Add(1)%uint32(len(s.all))]
 	if slot.Load() == nil {
-		slot.CompareAndSwap(nil, &shard{tracker: s.tracker, tallies: newTallies(len(s.tracker.labels))})
+		slot.CompareAndSwap(nil, &shard{tracker: s.tracker, tables: keyset.NewPool(), tallies: newTallies(len(s.tracker.labels))})
 	}
 	return slot.Load()
 }
@@ -115,9 +117,8 @@ func (sh *shard) borrowState() *requestState {
 	return newRequestState(sh)
 }
 
-// returnState leaves a large state to the pool, where the collector can free it.
-func (sh *shard) returnState(s *requestState, large bool) {
-	if large || !sh.spare.CompareAndSwap(nil, s) {
+func (sh *shard) returnState(s *requestState) {
+	if !sh.spare.CompareAndSwap(nil, s) {
 		sh.states.Put(s)
 	}
 }

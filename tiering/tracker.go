@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tierstat/tierstat/internal/capacity"
-	"github.com/tierstat/tierstat/internal/keyset"
 )
 
 // MetricsTracker counts what one engine's tiered cache does. It starts no
@@ -22,7 +21,6 @@ type MetricsTracker struct {
 
 	// Each part has its own lock, and no recording call holds two.
 	shards   shards
-	tables   *keyset.Pool
 	lanes    [][directions]lane // of each secondary tier
 	curve    *capacity.Curve
 	outcomes outcomes
@@ -45,7 +43,6 @@ func NewMetricsTracker(config Config) (*MetricsTracker, error) {
 		labels:    config.tierLabels(),
 		maxChunks: math.MaxInt64 / max(1, config.ChunkBytes),
 		epoch:     time.Now(),
-		tables:    keyset.NewPool(),
 		lanes:     make([][directions]lane, len(config.Tiers)),
 		curve:     capacity.NewCurve(capacities),
 	}

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"math"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tierstat/tierstat/backpressure"
 	"github.com/tierstat/tierstat/jobs"
 	"github.com/tierstat/tierstat/lookup"
 	"github.com/tierstat/tierstat/metrics"
@@ -51,6 +53,7 @@ func TestABadConfigIsRefusedByTheFieldsName(t *testing.T) {
 		{"Tiers[1].Type", tiering.Config{Tiers: append(fs, tiering.Tier{}), ChunkBytes: 1}},
 		{"Tiers[0].Type", tiering.Config{Tiers: []tiering.Tier{{Type: "\xff"}}, ChunkBytes: 1}},
 		{"Tiers[0].Type", tiering.Config{Tiers: []tiering.Tier{{Type: strings.Repeat("x", 129)}}, ChunkBytes: 1}},
+		{"Tiers[1].Backpressure", tiering.Config{Tiers: slices.Repeat([]tiering.Tier{{Type: "fs", Backpressure: backpressure.Local()}}, 2), ChunkBytes: 1}},
 		{"Tiers", tiering.Config{Tiers: make([]tiering.Tier, 257), ChunkBytes: 1}},
 	} {
 		_, err := tiering.NewMetricsTracker(c.config)

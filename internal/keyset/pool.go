@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 	"sync"
 
 	"github.com/tierstat/tierstat/lookup"
@@ -15,6 +16,12 @@ const (
 	maxClass = 22
 	// MaxKeys is the most that a Set holds.
 	MaxKeys = 1 << maxClass
+	// smallKeys is the largest table that an empty set keeps: 10 KiB.
+	smallKeys = 256
+	// maxExpected bounds what one huge request makes the next one borrow.
+	maxExpected = 1 << 17
+	// maxKeysAtHand is about a mebibyte of tables.
+	maxKeysAtHand = 1 << 15
 )
 
 func newTable(class int) *table {
@@ -26,26 +33,50 @@ func newTable(class int) *table {
 }
 
 // Pool lends tables by size, so that a set's memory follows its own keys and
-// not the largest request that ever used it. The collector frees idle ones.
+// not the largest request that ever used it. One lock guards it and all its sets.
 type Pool struct {
-	seed    uint64 // random, so that no prompt can be chosen to collide
-	classes [maxClass + 1]sync.Pool
+	seed uint64 // random, so that no prompt can be chosen to collide
+	// A few tables stay at hand for good. The collector frees the others when idle.
+	atHand     [maxClass + 1][]*table
+	keysAtHand int
+	others     [maxClass + 1]sync.Pool
 }
 
 // NewPool returns an empty pool.
 func NewPool() *Pool { return &Pool{seed: rand.Uint64()} }
 
-// NewSet returns an empty set, which holds no memory until its first key.
+// NewSet returns an empty set, which holds no memory until its first key. It
+// needs no lock.
 func (p *Pool) NewSet() Set { return Set{seed: p.seed, pool: p} }
 
-func classFor(keys int) int { return bits.Len(uint(keys - 1)) }
+func classFor(keys int) int { return min(max(bits.Len(uint(keys-1)), minClass), maxClass) }
+
+func (p *Pool) get(class int) *table {
+	if n := len(p.atHand[class]); n > 0 {
+		t := p.atHand[class][n-1]
+		p.atHand[class] = slices.Delete(p.atHand[class], n-1, n)
+		p.keysAtHand -= len(t.keys)
+		return t
+	}
+	if t, ok := p.others[class].Get().(*table); ok {
+		return t
+	}
+	return newTable(class)
+}
+
+func (p *Pool) put(t *table) {
+	class := classFor(len(t.keys))
+	if p.keysAtHand+len(t.keys) > maxKeysAtHand {
+		p.others[class].Put(t)
+		return
+	}
+	p.atHand[class] = append(p.atHand[class], t)
+	p.keysAtHand += len(t.keys)
+}
 
 // borrow replaces s with an empty set that has room for n keys, or MaxKeys.
 func (s *Set) borrow(n int) {
-	class := min(max(classFor(n), minClass), maxClass)
-	if s.box, _ = s.pool.classes[class].Get().(*table); s.box == nil {
-		s.box = newTable(class)
-	}
+	s.box = s.pool.get(classFor(n))
 	s.table, s.len = *s.box, 0
 }
 
@@ -53,8 +84,8 @@ func (s *Set) giveBack() {
 	if s.box != nil {
 		s.empty()
 		*s.box = s.table
-		s.pool.classes[classFor(len(s.keys))].Put(s.box)
-		*s = s.pool.NewSet()
+		s.pool.put(s.box)
+		s.table, s.box = table{}, nil
 	}
 }
 
@@ -69,7 +100,7 @@ func (s *Set) empty() {
 // grow makes room for n keys in all.
 func (s *Set) grow(n int) {
 	old := *s
-	s.borrow(n)
+	s.borrow(max(n, int(s.expected)))
 	for _, key := range old.keys[:old.len] {
 		s.Claim(s.Slot(key), key)
 	}
@@ -101,19 +132,17 @@ func (s *Set) CopyFrom(other *Set) {
 	s.copyValues(other)
 }
 
-// Reset empties the set. It keeps a table that was well used, since the next
-// request is probably alike, and returns how many keys that has room for.
-func (s *Set) Reset() (room int) {
-	if s.box == nil {
-		return 0
+// Reset empties the set, and gives back any table but a small one.
+func (s *Set) Reset() {
+	if s.len > 0 || len(s.keys) > smallKeys {
+		s.reset()
 	}
-	return s.reset()
 }
 
-func (s *Set) reset() (room int) {
-	if len(s.keys) > max(8*s.Len(), 4<<minClass) {
+func (s *Set) reset() {
+	s.expected = min(s.len, maxExpected)
+	if len(s.keys) > smallKeys {
 		s.giveBack()
 	}
 	s.empty()
-	return len(s.keys)
 }

@@ -14,10 +14,13 @@ import (
 // Set is a set of keys, each with an optional value. Its owner locks it.
 type Set struct {
 	table
-	len  uint32
-	seed uint64
-	box  *table // carries the table to and from the pool; nil until the first key
-	pool *Pool
+	len uint32
+	// expected is the length before the last Reset. The next request is probably
+	// alike, and starting at its size spares moving the keys as the set grows.
+	expected uint32
+	seed     uint64
+	box      *table // carries the table to and from the pool; nil until the first key
+	pool     *Pool
 }
 
 type table struct {
