@@ -64,8 +64,8 @@ type Config struct {
 	// The default is 8 s.
 	MaxProbeInterval time.Duration
 	// Parallelism is the number of stores that the tier can work on at once.
-	// DropShare keeps that many in flight on a slow tier that still works. The
-	// default is 8.
+	// DropShare keeps that many in flight on a slow tier that would otherwise run
+	// dry. The default is 8.
 	Parallelism int
 }
 

@@ -326,13 +326,32 @@ func TestCallsThatNeverReturnDoNotPileUp(t *testing.T) {
 			h = r.submit(t.Context(), id)
 			time.Sleep(time.Minute)
 		}
-		assert.Len(t, r.callTimes(), 3)
+		assert.Len(t, r.callTimes(), 9, "three, then after 40 s, 80 s … 21 min")
 		assert.Equal(t, 9, r.Open(), "the others are ten minutes old")
 
 		r.complete(59, jobs.Result{})
 		r.setFault(nil)
 		close(release)
 		time.Sleep(time.Second)
+		requireEnded(t, h, nil)
+	})
+}
+
+func TestPollingResumesAfterCallsAreLostForGood(t *testing.T) {
+	withPoller(t, jobs.Config{}, func(t *testing.T, r *rig) {
+		release := make(chan struct{})
+		defer close(release)
+		r.setFault(func(context.Context) error { <-release; return errStorage })
+		h := r.submit(t.Context(), 1)
+		time.Sleep(20 * time.Second)
+		r.complete(1, jobs.Result{})
+		r.setFault(nil)
+		time.Sleep(time.Minute)
+		requireEnded(t, h, nil)
+
+		h = r.submit(t.Context(), 2)
+		r.complete(2, jobs.Result{})
+		time.Sleep(10 * ms)
 		requireEnded(t, h, nil)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 )
 
@@ -17,10 +18,15 @@ import (
 // Calls overlap only when one goes on after its context has ended.
 type Backend[ID comparable] func(ctx context.Context, open []ID) (map[ID]Result, error)
 
-// maxCalls bounds the calls that have not returned. More than one, so that a
-// single lost call does not end polling; few, so that a dead mount does not
-// collect goroutines.
-const maxCalls = 3
+// A back end whose calls never return may yet come back, but a dead mount must
+// not collect goroutines.
+const (
+	// patientCalls is how many calls in a row may be left hanging before each
+	// further one doubles the pause.
+	patientCalls = 3
+	// maxCalls bounds the calls that have not returned.
+	maxCalls = 64
+)
 
 // schedule is the state of the rounds. Poller.mu guards it.
 type schedule struct {
@@ -29,6 +35,7 @@ type schedule struct {
 	interval time.Duration // the pause before the next round
 	awaited  bool          // a call is running and within its time
 	calls    int           // calls that have not returned, overdue ones too
+	hanging  int           // calls begun since one last returned
 	err      error         // of the latest round
 }
 
@@ -53,9 +60,13 @@ func (p *Poller[ID]) plan(now time.Time) {
 	if len(p.open) == 0 || s.awaited || s.calls >= maxCalls {
 		return
 	}
-	if due := now.Add(s.interval); s.due.IsZero() || due.Before(s.due) {
+	pause := s.interval
+	if s.hanging >= patientCalls {
+		pause = time.Duration(min(math.Ldexp(float64(p.config.CallTimeout), s.hanging), math.MaxInt64/2))
+	}
+	if due := now.Add(pause); s.due.IsZero() || due.Before(s.due) {
 		s.due = due
-		s.timer.Reset(s.interval)
+		s.timer.Reset(pause)
 	}
 }
 
@@ -99,6 +110,7 @@ func (p *Poller[ID]) beginRound() ([]*openJob[ID], []ID) {
 	s.unplan()
 	s.awaited = true
 	s.calls++
+	s.hanging++
 	// Slow down by a quarter; any change during the round undoes this.
 	s.interval += min(s.interval/4+1, p.config.MaxInterval-s.interval)
 
@@ -126,6 +138,7 @@ func (p *Poller[ID]) endCall() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.rounds.calls--
+	p.rounds.hanging = 0
 	p.plan(time.Now())
 }
 
