@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"sync"
+	"time"
 
 	"github.com/tierstat/tierstat/internal/series"
 	"github.com/tierstat/tierstat/internal/wide"
@@ -12,10 +13,13 @@ import (
 type Accumulator struct {
 	mu    sync.Mutex
 	total Snapshot
+	// last is the end of the snapshot added last. Comparing with it, and not with
+	// the total's, keeps gauges moving after a restart on a clock that is behind.
+	last time.Time
 }
 
-// Add adds s as [Snapshot.Plus] does: counters and histograms add, and the
-// later gauge wins. A snapshot that would take the total to 16,384 series is
+// Add adds s: counters and histograms add exactly, and its gauges win unless it
+// is older than the one added just before it. A snapshot that would take the total to 16,384 series is
 // left out, and counted as [Misuse] of kind "limit".
 func (a *Accumulator) Add(s Snapshot) {
 	if a == nil {
@@ -23,7 +27,10 @@ func (a *Accumulator) Add(s Snapshot) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	total := a.total.Plus(s)
+	total := a.total.plus(s, a.last)
+	if !s.End().IsZero() {
+		a.last = s.End()
+	}
 	if n := len(total.set().IDs()); n >= maxSeries && n > len(a.total.set().IDs()) {
 		refusal := series.NewSet([]series.ID{{Metric: uint8(Misuse), Variant: "limit"}}, []series.Cell{{Total: wide.From(1)}}, 0, 0)
 		total = a.total.Plus(Snapshot(refusal))

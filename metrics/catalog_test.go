@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tierstat/tierstat/internal/conformance"
 	"github.com/tierstat/tierstat/metrics"
 )
 
@@ -23,7 +24,7 @@ const (
 
 func catalogAsMarkdown() string {
 	var doc, bounds strings.Builder
-	for _, group := range []struct{ title, prefix string }{{"vLLM's series", metrics.VLLMPrefix}, {"tierstat's own series", "tierstat_"}} {
+	for _, group := range []struct{ title, prefix string }{{"vLLM's series", conformance.VLLMPrefix}, {"tierstat's own series", "tierstat_"}} {
 		fmt.Fprintf(&doc, "\n## %s\n\nEach name starts with `%s`.\n\n| Name | Type | Tiers | Other label | Meaning |\n|---|---|---|---|---|\n", group.title, group.prefix)
 		for _, m := range metrics.Catalog() {
 			row := m.Describe()
@@ -64,7 +65,7 @@ func TestTheDocListsTheCatalog(t *testing.T) {
 	}
 	require.Equal(t, want, doc, "run: go test ./metrics -run Doc -update")
 	for _, m := range metrics.Catalog() {
-		require.Contains(t, doc, strings.TrimPrefix(strings.TrimPrefix(m.String(), metrics.VLLMPrefix), "tierstat_"))
+		require.Contains(t, doc, strings.TrimPrefix(strings.TrimPrefix(m.String(), conformance.VLLMPrefix), "tierstat_"))
 	}
 	for _, kind := range metrics.Misuse.Describe().Variants {
 		require.Contains(t, after, "| `"+kind+"` |", "each kind of misuse is explained")

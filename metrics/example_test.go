@@ -106,3 +106,29 @@ func ExampleAccumulator() {
 	fmt.Println(engine.Stats().Hits())
 	// Output: 2
 }
+
+func ExampleID() {
+	id := metrics.ID{Metric: metrics.PromotedChunks, Tier: "1:fs", Variant: "wasted"}
+	for name, value := range id.Labels() {
+		fmt.Println(name, value)
+	}
+	// Output:
+	// tier 1:fs
+	// outcome wasted
+}
+
+func ExampleSource() {
+	var source metrics.Source = exampleTracker() // or an *Accumulator
+	earlier := source.Stats()
+	fmt.Println(earlier.Hits(), "hits, and", source.Stats().Minus(earlier).Hits(), "since")
+	// Output: 2 hits, and 0 since
+}
+
+func ExampleDescription() {
+	for _, m := range metrics.Catalog() {
+		if row := m.Describe(); row.Kind == metrics.KindHistogram && row.Tiers == metrics.SecondaryTiers {
+			fmt.Println(row.Name, row.Bounds[:3])
+		}
+	}
+	// Output: vllm:kv_offload_tiering_promotion_latency_seconds [5ms 10ms 25ms]
+}

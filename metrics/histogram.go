@@ -10,6 +10,7 @@ import (
 
 // ExponentialScale is the resolution of [Histogram.Exponential]: a native
 // histogram's schema, and an OpenTelemetry exponential histogram's scale.
+// It is 3: eight buckets to each doubling.
 const ExponentialScale = hist.Scale
 
 // Histogram is an immutable distribution of durations, in buckets at most 9.1%

@@ -19,6 +19,12 @@ import (
 
 const formatVersion = 1
 
+var errNoVersion = errors.New(`"version" is missing or below 1`)
+
+func newerFormat(version, known int) error {
+	return fmt.Errorf("format version %d is newer than this release reads (%d); upgrade tierstat", version, known)
+}
+
 // The limits are above the largest snapshot that a tracker can make.
 const (
 	maxSnapshotBytes = 16 << 20
@@ -65,6 +71,9 @@ func (s *Snapshot) UnmarshalJSON(data []byte) error {
 	if string(data) == "null" {
 		return nil // as encoding/json asks
 	}
+	if s == nil {
+		return errors.New("tierstat snapshot: decoding into a nil pointer")
+	}
 	set, err := decodeSet(data)
 	if err != nil {
 		return fmt.Errorf("tierstat snapshot: %w", err)
@@ -83,9 +92,9 @@ func decodeSet(data []byte) (series.Set, error) {
 		// A newer format may have any shape, so its version is the better message.
 		var header struct{ Version int }
 		if json.Unmarshal(data, &header) == nil && header.Version > formatVersion {
-			err = fmt.Errorf("format version %d is newer than this release reads (%d); upgrade tierstat", header.Version, formatVersion)
+			err = newerFormat(header.Version, formatVersion)
 		}
-		return series.Set{}, cmp.Or(err, errors.New(`"version" is missing or below 1`))
+		return series.Set{}, cmp.Or(err, errNoVersion)
 	}
 	if in.series == nil {
 		return series.Set{}, errors.New(`"series" is missing`)

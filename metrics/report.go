@@ -81,11 +81,11 @@ func (r *Report) decode(data []byte) error {
 	at, timeErr := time.Parse(time.RFC3339, in.Time)
 	switch {
 	case in.Version > reportVersion:
-		return fmt.Errorf("format version %d is newer than this release reads (%d); upgrade tierstat", in.Version, reportVersion)
+		return newerFormat(in.Version, reportVersion)
 	case err != nil:
 		return err
 	case in.Version < 1:
-		return errors.New(`"version" is missing or below 1`)
+		return errNoVersion
 	case len(in.Delta) == 0 || in.Delta[0] != '{':
 		return errors.New(`"delta" is missing or not an object`)
 	case timeErr != nil || !storable(at):

@@ -100,7 +100,7 @@ func (r *Reporter) Flush(ctx context.Context) error {
 	if r == nil || r.sink == nil {
 		return nil
 	}
-	return r.request().wait(ctx)
+	return r.request().wait(orBackground(ctx))
 }
 
 // Close stops the background reports and flushes. If ctx ends first, so does the
@@ -110,6 +110,7 @@ func (r *Reporter) Close(ctx context.Context) error {
 	if r == nil || r.sink == nil {
 		return nil
 	}
+	ctx = orBackground(ctx)
 	r.stopTicking()
 	err := r.request().wait(ctx)
 
@@ -127,6 +128,13 @@ func (r *Reporter) Close(ctx context.Context) error {
 	// Someone else's round may have slipped in, and the host is about to close the sink's writer.
 	_ = last.wait(ctx)
 	return nil
+}
+
+func orBackground(ctx context.Context) context.Context {
+	if ctx == nil {
+		return context.Background()
+	}
+	return ctx
 }
 
 // ResetElapsed makes [Report.Elapsed] count from now, for instance after a

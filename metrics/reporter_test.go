@@ -256,6 +256,14 @@ func TestNewReporterNamesWhatIsWrong(t *testing.T) {
 	require.ErrorContains(t, err, "sink")
 }
 
+func TestANilContextHasNoDeadline(t *testing.T) {
+	reporter, err := metrics.NewReporter(new(metrics.Accumulator), new(metrics.Accumulator), metrics.ReporterOptions{})
+	require.NoError(t, err)
+	var none context.Context
+	require.NoError(t, reporter.Flush(none))
+	require.NoError(t, reporter.Close(none))
+}
+
 func TestANilOrZeroReporterDoesNothing(t *testing.T) {
 	for _, r := range []*metrics.Reporter{nil, {}} {
 		r.ResetElapsed()

@@ -35,7 +35,7 @@ func NewSlogSink(logger *slog.Logger, level slog.Level) Sink {
 }
 
 func logKey(id ID) string {
-	parts := []string{strings.TrimPrefix(strings.TrimPrefix(id.Metric.String(), VLLMPrefix), OwnPrefix)}
+	parts := []string{strings.TrimPrefix(strings.TrimPrefix(id.Metric.String(), vllmPrefix), ownPrefix)}
 	for _, value := range id.Labels() {
 		parts = append(parts, value)
 	}

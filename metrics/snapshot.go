@@ -85,10 +85,18 @@ func (s Snapshot) End() time.Time {
 
 // Plus adds counters and histograms exactly. Each gauge comes from the snapshot
 // that was taken later, or from other if they were taken at the same time.
-func (s Snapshot) Plus(other Snapshot) Snapshot { return Snapshot(s.set().Plus(other.set())) }
+func (s Snapshot) Plus(other Snapshot) Snapshot { return s.plus(other, s.End()) }
+
+// plus takes other's gauges unless it is older than latest.
+func (s Snapshot) plus(other Snapshot, latest time.Time) Snapshot {
+	if other.End().Before(latest) {
+		s, other = other, s
+	}
+	return Snapshot(s.set().Plus(other.set()))
+}
 
 // Minus returns what was counted between an earlier snapshot of the same source
-// and s, with the gauges of s. A series that went down counts as restarted.
+// and s, with the gauges of s. If the source restarted in between, it is all of s.
 func (s Snapshot) Minus(earlier Snapshot) Snapshot { return Snapshot(s.set().Minus(earlier.set())) }
 
 func (s Snapshot) set() series.Set { return series.Set(s) }

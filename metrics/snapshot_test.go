@@ -150,6 +150,22 @@ func TestAnAccumulatorAddsCountersAndKeepsTheLaterGauge(t *testing.T) {
 	})
 }
 
+func TestAnAccumulatorsGaugesFollowAnEngineThatRestartsOnASlowerClock(t *testing.T) {
+	var total metrics.Accumulator
+	for _, behind := range []time.Duration{0, time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			time.Sleep(time.Hour - behind)
+			tracker := trackerWith(t, "fs")
+			if behind == 0 {
+				tracker.StartCascade(1, 1)
+			}
+			total.Add(tracker.TakeStats())
+			total.Add(tracker.TakeStats())
+		})
+	}
+	require.Zero(t, total.Stats().Value(metrics.ActiveCascades))
+}
+
 func TestAnAccumulatorJoinsEnginesWithOtherTiers(t *testing.T) {
 	var total metrics.Accumulator
 	for _, tracker := range []*tiering.MetricsTracker{trackerWith(t, "fs"), trackerWith(t, "obj", "fs"), trackerWith(t, "fs")} {
@@ -173,13 +189,18 @@ func TestAnAccumulatorDoesNotGrowWithoutBound(t *testing.T) {
 }
 
 func TestMinusTakesARestartedSourceWhole(t *testing.T) {
-	lookups := func(n int) metrics.Snapshot {
-		tracker := trackerWith(t)
-		for range n {
-			tracker.NewRequest(t.Context()).Lookup(0, 1, lookup.Hit, time.Millisecond)
+	synctest.Test(t, func(t *testing.T) {
+		lookups := func(n int) metrics.Snapshot {
+			tracker := trackerWith(t)
+			for range n {
+				tracker.NewRequest(t.Context()).Lookup(0, 1, lookup.Hit, time.Millisecond)
+			}
+			return tracker.Stats()
 		}
-		return tracker.Stats()
-	}
-	since := lookups(2).Minus(lookups(5)).Tier(0)
-	require.Equal(t, []uint64{2, 2}, []uint64{since.Hits, since.SyncDelay.Count()})
+		five := lookups(5)
+		fewer := lookups(2).Minus(five).Tier(0)
+		time.Sleep(time.Second)
+		later := lookups(7).Minus(five).Tier(0)
+		require.Equal(t, []uint64{2, 2, 7, 7}, []uint64{fewer.Hits, fewer.SyncDelay.Count(), later.Hits, later.SyncDelay.Count()})
+	})
 }

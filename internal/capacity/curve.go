@@ -27,6 +27,8 @@ const (
 	maxSample = 4 * minSample
 	// batchSize is the most keys simulated under one hold of the lock.
 	batchSize = 128
+	// maxOwed is the most sampled misses that may wait to be counted.
+	maxOwed = 256
 )
 
 // Sizes returns ¼, ½, 1, 2 … 64 times chunks, without those that are zero or overflow.
@@ -139,7 +141,8 @@ func (c *Curve) simulate(hashes []uint64) {
 		for _, estimate := range estimates[:len(s.caches)] {
 			// No cache misses more than the next smaller one.
 			possible = min(max(0, int64(c.owed[size]+estimate)), possible)
-			c.owed[size] += estimate - float64(possible)
+			// More than a few lumps is lasting error, which must not spill into later windows.
+			c.owed[size] = min(max(c.owed[size]+estimate-float64(possible), -maxOwed*s.weight), maxOwed*s.weight)
 			c.totals.Misses[size] += uint64(possible)
 			size++
 		}

@@ -176,6 +176,23 @@ func TestNoWindowHasMoreMissesThanKeys(t *testing.T) {
 	require.InEpsilon(t, 50_000, before.Misses[8], 0.1)
 }
 
+func TestALongSpellOfMissesLeavesLaterWindowsAlone(t *testing.T) {
+	for first := range uint64(4) { // the sample is too large for some sets of keys, and too small for others
+		curve, keys := NewCurve(Sizes(50_000)), make([]uint64, 20_000)
+		for i := range keys {
+			keys[i] = first<<32 + uint64(i)
+		}
+		for range 25 {
+			curve.Use(keys)
+		}
+		before := curve.Totals()
+		for range 50 {
+			curve.Use(keys[19_000:])
+		}
+		require.Less(t, curve.Totals().Misses[0]-before.Misses[0], uint64(500), "of 50,000 hits")
+	}
+}
+
 func TestACurveAllocatesAtMost4MiBEver(t *testing.T) {
 	keys := make([]uint64, 1000)
 	for _, primaryChunks := range []int{1, 3, 513, 4096, 32_771, 100_001, math.MaxInt32, math.MaxInt} {

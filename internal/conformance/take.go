@@ -11,6 +11,9 @@ import (
 	"github.com/tierstat/tierstat/metrics"
 )
 
+// VLLMPrefix starts the name of each series that vLLM has.
+const VLLMPrefix = "vllm:kv_offload_tiering_"
+
 // Take is what vLLM's tracker held, by SeriesName. What it omits is zero.
 type Take struct {
 	Values   map[string]float64
@@ -20,7 +23,7 @@ type Take struct {
 // SeriesName is a series' name without prefix, _total or _seconds, then its
 // label values.
 func SeriesName(id metrics.ID) string {
-	name := strings.TrimPrefix(id.Metric.String(), metrics.VLLMPrefix)
+	name := strings.TrimPrefix(id.Metric.String(), VLLMPrefix)
 	name = strings.TrimSuffix(strings.TrimSuffix(name, "_total"), "_seconds")
 	for _, value := range id.Labels() {
 		name += " " + value
@@ -32,7 +35,7 @@ func SeriesName(id metrics.ID) string {
 func (want Take) Check(t require.TestingT, got metrics.Snapshot) {
 	var names []string
 	for series := range got.All() {
-		if !strings.HasPrefix(series.Metric.String(), metrics.VLLMPrefix) {
+		if !strings.HasPrefix(series.Metric.String(), VLLMPrefix) {
 			continue
 		}
 		name := SeriesName(series.ID)

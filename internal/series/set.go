@@ -67,12 +67,9 @@ func (s Set) Cells() []Cell { return s.cells }
 // Window returns the times that s covers, in Unix nanoseconds.
 func (s Set) Window() (start, end int64) { return s.start, s.end }
 
-// Plus adds two sets. Gauges come from the one that ends later, or from t in a tie.
+// Plus adds two sets. A gauge that both have comes from t.
 func (s Set) Plus(t Set) Set {
-	if t.end < s.end {
-		s, t = t, s
-	}
-	sum := Set{ids: union(s.ids, t.ids), start: min(cmp.Or(s.start, t.start), cmp.Or(t.start, s.start)), end: t.end}
+	sum := Set{ids: union(s.ids, t.ids), start: min(cmp.Or(s.start, t.start), cmp.Or(t.start, s.start)), end: max(s.end, t.end)}
 	sum.cells = slices.Clone(s.alignedTo(sum.ids))
 	next := 0
 	for i, cell := range t.cells {
@@ -86,9 +83,12 @@ func (s Set) Plus(t Set) Set {
 	return sum
 }
 
-// Minus returns what s has counted since earlier, with the gauges of s. A series
-// that went down was reset in between, so all of it is new.
+// Minus returns what s has counted since earlier, with the gauges of s. A set that
+// began after earlier, or a series that went down, was reset in between and is all new.
 func (s Set) Minus(earlier Set) Set {
+	if earlier.end != 0 && s.start > earlier.end {
+		return s
+	}
 	since := Set{s.ids, slices.Clone(s.cells), min(max(s.start, earlier.end), s.end), s.end}
 	for i, before := range earlier.alignedTo(s.ids) {
 		cell := &since.cells[i]

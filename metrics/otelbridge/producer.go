@@ -65,7 +65,7 @@ func NewProducer(src metrics.Source, opts Options) (*Producer, error) {
 // goes to OpenTelemetry's error handler instead.
 func (p *Producer) Produce(ctx context.Context) ([]metricdata.ScopeMetrics, error) {
 	// A delta that is read too late to be exported would be lost.
-	if p == nil || p.source == nil || ctx.Err() != nil {
+	if p == nil || p.source == nil || ctx != nil && ctx.Err() != nil {
 		return nil, nil
 	}
 	defer func() {

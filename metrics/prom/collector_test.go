@@ -74,7 +74,7 @@ func TestAScrapeHoldsWhatVLLMsTrackerTook(t *testing.T) {
 			require.NoError(t, err)
 			for _, family := range families {
 				m := metrics.Catalog()[slices.IndexFunc(metrics.Catalog(), func(m metrics.Metric) bool { return m.String() == family.GetName() })]
-				if !strings.HasPrefix(family.GetName(), metrics.VLLMPrefix) {
+				if !strings.HasPrefix(family.GetName(), conformance.VLLMPrefix) {
 					continue
 				}
 				for _, series := range family.GetMetric() {
@@ -232,4 +232,10 @@ func ExampleNewCollector() {
 		}
 	}
 	// Output: vllm:kv_offload_tiering_chunk_hits_total{engine="0",tier="0:primary"} 0
+}
+
+func ExampleOptions() {
+	collector := prom.NewCollector(new(metrics.Accumulator), prom.Options{ConstLabels: prometheus.Labels{"le": "1"}})
+	fmt.Println(prometheus.NewRegistry().Register(collector) != nil, metrics.ChunkHits.NameIn("acme"))
+	// Output: true acme_kv_offload_tiering_chunk_hits_total
 }
