@@ -148,7 +148,7 @@ func (l *lane) finish(j Job, result jobs.Result) (done finishedJob, first bool) 
 	}
 	if l.direction == promotion {
 		latency.Start()
-		latency.ObserveStarted(bucket, done.took)
+		latency.Observe(bucket, done.took)
 		if j.span != nil {
 			keepIfSlow(latency, hist.PromotionBounds, done.took, &j.span.context)
 		}

@@ -54,7 +54,7 @@ func (r Request) Lookup(tier int, key lookup.Key, result lookup.Result, took tim
 	}
 	if scan.counted.Claim(scan.counted.Slot(key), key) {
 		if r.timed {
-			tally.syncDelay.ObserveStarted(bucket, took)
+			tally.syncDelay.Observe(bucket, took)
 		}
 		tally.queries++
 		tally.hits += hit
@@ -71,7 +71,7 @@ func (r Request) lookupWhenFree(tier int, key lookup.Key, result lookup.Result, 
 func (r Request) lookupLocked(tier int, key lookup.Key, result lookup.Result, took time.Duration) {
 	if r.scanning() && r.isTier(tier) {
 		if took = r.state.shard.tracker.notNegative(took); r.apply(tier, key, result, took, new(unread)) {
-			r.count(tier, 1, int(result-lookup.Miss), took)
+			r.count(tier, 1, int(result-lookup.Miss), hist.BucketOf(took), took)
 		}
 	}
 	r.state.shard.mu.Unlock()
@@ -84,54 +84,59 @@ func (r Request) LookupBatch(tier int, keys []lookup.Key, results []lookup.Resul
 	if s == nil {
 		return
 	}
-	s.shard.mu.Lock()
-	if r.scanning() && r.isTier(tier) {
-		r.record(tier, keys, results, took)
+	sh, each := s.shard, max(0, took)/time.Duration(max(1, len(keys)))
+	bucket := hist.BucketOf(each)
+	sh.mu.Lock()
+	switch {
+	case !r.scanning() || !r.isTier(tier):
+	case len(keys) != len(results):
+		sh.tracker.misused(badLength)
+	default:
+		sh.tracker.notNegative(took)
+		scan := &s.scans[tier]
+		before, done, hits := scan.counted.Len(), 0, 0
+		if scan.open == 0 {
+			done, hits = scan.counted.AddAnswers(keys, results)
+		}
+		if done < len(keys) {
+			hits += r.applyAll(tier, keys[done:], results[done:], each)
+		}
+		if queries := scan.counted.Len() - before; queries > 0 {
+			r.count(tier, queries, hits, bucket, each)
+		}
 	}
-	s.shard.mu.Unlock()
+	sh.mu.Unlock()
 }
 
 // The methods below need the shard's lock.
 
-func (r Request) record(tier int, keys []lookup.Key, results []lookup.Result, took time.Duration) {
-	sh := r.state.shard
-	if len(keys) != len(results) {
-		sh.tracker.misused(badLength)
-		return
-	}
-	took = sh.tracker.notNegative(took)
-	if len(keys) > 1 {
-		took /= time.Duration(len(keys))
-	}
-	scan := &r.state.scans[tier]
-	before, hits, now := scan.counted.Len(), 0, unread
-	for i := 0; i < len(keys); i++ {
-		if scan.open == 0 && results[i] != lookup.Retry {
-			done, newHits := scan.counted.AddAnswers(keys[i:], results[i:])
-			if i, hits = i+done, hits+newHits; i == len(keys) {
-				break
-			}
-		}
-		if r.apply(tier, keys[i], results[i], took, &now) {
-			hits += int(results[i] - lookup.Miss)
-		}
-	}
-	if queries := scan.counted.Len() - before; queries > 0 {
-		r.count(tier, queries, hits, took)
-	}
-}
-
-// count records queries that took the same time each.
-func (r Request) count(tier, queries, hits int, took time.Duration) {
+// count records queries that took the same time each, which is in bucket.
+func (r Request) count(tier, queries, hits int, bucket hist.Bucket, took time.Duration) {
 	tally := &r.state.shard.tallies[tier]
 	tally.queries += uint64(queries)
 	tally.hits += uint64(hits)
 	if r.timed {
-		tally.syncDelay.Observe(took, uint64(queries))
+		tally.syncDelay.Start()
+		tally.syncDelay.ObserveMany(bucket, took, uint64(queries))
 	}
 	if r.span != nil {
 		r.traceAnswers(tier, queries, hits, took)
 	}
+}
+
+// applyAll returns the hits that count.
+func (r Request) applyAll(tier int, keys []lookup.Key, results []lookup.Result, took time.Duration) (hits int) {
+	scan, now := &r.state.scans[tier], unread
+	for i := 0; i < len(keys); {
+		if r.apply(tier, keys[i], results[i], took, &now) {
+			hits += int(results[i] - lookup.Miss)
+		}
+		if i++; scan.open == 0 {
+			done, newHits := scan.counted.AddAnswers(keys[i:], results[i:])
+			i, hits = i+done, hits+newHits
+		}
+	}
+	return hits
 }
 
 // apply holds the rules for one answer, and reports whether it counts as a
@@ -188,7 +193,9 @@ func (r Request) resolve(tier int, key lookup.Key, now *moment) {
 		delay = math.MaxInt64 // it overflowed
 	}
 	delay = max(0, delay)
-	sh.tallies[tier].asyncDelay.Observe(delay, 1)
+	delays := &sh.tallies[tier].asyncDelay
+	delays.Start()
+	delays.Observe(hist.BucketOf(delay), delay)
 	if r.span != nil {
 		r.traceWait(tier, delay)
 	}

@@ -13,14 +13,9 @@ type Live struct {
 	exemplars []Exemplar
 }
 
-// Observe records d, which is not negative, n times.
-func (l *Live) Observe(d time.Duration, n uint64) {
-	l.Start()
-	l.counts[BucketOf(d)%size] += n
-	l.sum = l.sum.Plus(wide.Product(uint64(d), n))
-}
-
-// Start gives l its memory, if it has none.
+// Start gives l its memory, if it has none. It comes before an observation.
+// These steps are separate so that each inlines, and so that callers can find the
+// bucket before they lock.
 func (l *Live) Start() {
 	if !l.Started() {
 		l.counts = new([size]uint64)
@@ -30,11 +25,16 @@ func (l *Live) Start() {
 // Started reports whether l has its memory.
 func (l *Live) Started() bool { return l.counts != nil }
 
-// ObserveStarted records d once, in its bucket b, if l has Started. Unlike
-// Observe, it and BucketOf are small enough to inline.
-func (l *Live) ObserveStarted(b Bucket, d time.Duration) {
+// Observe records d, which is not negative, in its bucket b.
+func (l *Live) Observe(b Bucket, d time.Duration) {
 	l.counts[b%size]++
 	l.sum.Add(uint64(d))
+}
+
+// ObserveMany is n calls to Observe. n × d is at most the longest Duration.
+func (l *Live) ObserveMany(b Bucket, d time.Duration, n uint64) {
+	l.counts[b%size] += n
+	l.sum.Add(n * uint64(d))
 }
 
 // Keep remembers an observation's trace.

@@ -92,11 +92,7 @@ func (s *Set) AddAnswers(keys []lookup.Key, results []lookup.Result) (done, hits
 	if len(keys) > len(s.keys) && len(s.keys) < MaxKeys {
 		s.grow(len(keys))
 	}
-	return s.addAnswers(keys, results)
-}
-
-// addAnswers is Add in a loop that calls nothing and keeps the table in registers.
-func (s *Set) addAnswers(keys []lookup.Key, results []lookup.Result) (done, hits int) {
+	// The loop is Add with no call in it, so that the table stays in registers.
 	results = results[:len(keys)]
 	slots, n := s.slots, uint(s.len)
 	if len(slots) == 0 {

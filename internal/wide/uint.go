@@ -17,12 +17,6 @@ type Uint struct{ hi, lo uint64 }
 // From widens n.
 func From(n uint64) Uint { return Uint{lo: n} }
 
-// Product returns a × b.
-func Product(a, b uint64) Uint {
-	hi, lo := bits.Mul64(a, b)
-	return Uint{hi, lo}
-}
-
 // Add adds n in place. No process lives to make the 2^64 calls that overflow it.
 func (u *Uint) Add(n uint64) {
 	var carry uint64

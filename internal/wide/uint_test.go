@@ -12,16 +12,18 @@ import (
 
 func TestArithmeticAndJSONAgreeWithBigInt(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		a, b, c := rapid.Uint64().Draw(t, "a"), rapid.Uint64().Draw(t, "b"), rapid.Uint64().Draw(t, "c")
-		want := new(big.Int).SetUint64(a)
-		want.Mul(want, new(big.Int).SetUint64(b)).Add(want, new(big.Int).SetUint64(c))
-		got := Product(a, b)
-		got.Add(c)
-		require.Equal(t, got, From(c).Plus(Product(a, b)))
-		back, ok := got.Minus(From(c))
-		require.True(t, ok)
-		require.Equal(t, Product(a, b), back)
+		want, got := new(big.Int), Uint{}
+		for _, n := range rapid.SliceOf(rapid.Uint64Min(math.MaxUint64/3)).Draw(t, "terms") {
+			before := got
+			got.Add(n)
+			want.Add(want, new(big.Int).SetUint64(n))
+			require.Equal(t, got, before.Plus(From(n)))
+			back, ok := got.Minus(From(n))
+			require.True(t, ok)
+			require.Equal(t, before, back)
+		}
 
+		var back Uint
 		text := got.Append(nil)
 		require.Equal(t, want.String(), string(text))
 		require.NoError(t, json.Unmarshal(text, &back))
@@ -30,7 +32,7 @@ func TestArithmeticAndJSONAgreeWithBigInt(t *testing.T) {
 }
 
 func TestSumsSaturate(t *testing.T) {
-	huge := Product(math.MaxUint64, math.MaxUint64)
+	huge := Uint{hi: math.MaxUint64}
 	require.Equal(t, Uint{math.MaxUint64, math.MaxUint64}, huge.Plus(huge))
 	require.Equal(t, uint64(math.MaxUint64), huge.Uint64())
 }
