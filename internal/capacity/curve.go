@@ -141,8 +141,11 @@ func (c *Curve) simulate(hashes []uint64) {
 		for _, estimate := range estimates[:len(s.caches)] {
 			// No cache misses more than the next smaller one.
 			possible = min(max(0, int64(c.owed[size]+estimate)), possible)
+			c.owed[size] += estimate - float64(possible)
 			// More than a few lumps is lasting error, which must not spill into later windows.
-			c.owed[size] = min(max(c.owed[size]+estimate-float64(possible), -maxOwed*s.weight), maxOwed*s.weight)
+			if limit := maxOwed * s.weight; math.Abs(c.owed[size]) > limit {
+				c.owed[size] = math.Copysign(limit, c.owed[size])
+			}
 			c.totals.Misses[size] += uint64(possible)
 			size++
 		}
