@@ -10,7 +10,8 @@ type Backlog struct {
 	Bytes int64
 	// Stalled is the wait of the oldest store begun since the tier last
 	// finished one, or zero if there is none. A store that the host forgot
-	// stops counting as soon as any other store finishes.
+	// stops counting as soon as any other store finishes. One that the host
+	// cancels within 100 ms is as if never begun.
 	Stalled time.Duration
 }
 

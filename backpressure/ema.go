@@ -1,10 +1,10 @@
 package backpressure
 
 import (
-	"context"
-	"errors"
 	"sync"
 	"time"
+
+	"github.com/tierstat/tierstat/internal/withdrawal"
 )
 
 const mib = 1 << 20
@@ -106,9 +106,10 @@ func (e *EMA) drop(share float64) bool {
 
 // Observe reports a finished store. A success of no bytes, or of negative
 // duration, shows that the tier works but is no sample of its latency. A store
-// that the host cancelled (context.Canceled) says nothing about the tier.
+// that the host cancelled (context.Canceled) within 100 ms says nothing about
+// the tier; a later cancellation is a failure.
 func (e *EMA) Observe(bytes int64, took time.Duration, err error) {
-	if e.off() || errors.Is(err, context.Canceled) {
+	if e.off() || withdrawal.Is(took, err) {
 		return
 	}
 	c := &e.config

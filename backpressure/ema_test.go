@@ -1,6 +1,7 @@
 package backpressure_test
 
 import (
+	"io/fs"
 	"math"
 	"strings"
 	"sync"
@@ -245,7 +246,7 @@ func TestNoInputTakesTheLatencyOutOfRange(t *testing.T) {
 		d := backpressure.Local()
 		for range 60 {
 			bytes, took := number.Draw(t, "bytes"), time.Duration(number.Draw(t, "took"))
-			d.Observe(bytes, took, rapid.SampledFrom([]error{nil, nil, errDisk}).Draw(t, "err"))
+			d.Observe(bytes, took, rapid.SampledFrom([]error{nil, nil, errDisk, (*fs.PathError)(nil)}).Draw(t, "err"))
 			d.Admit(backpressure.Backlog{Stores: int(number.Draw(t, "stores")), Bytes: bytes, Stalled: took})
 			latency := d.Latency()
 			require.True(t, latency >= 0 && latency <= 0.08, latency)

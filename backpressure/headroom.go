@@ -26,6 +26,7 @@ type headroom struct {
 	// credit is the fast stores less the slow ones. While it lasts, slowness is
 	// taken for a hiccup, as long as the backlog is shrinking.
 	credit, growth int
+	fastInARow     int // counted up to trackRecord
 
 	// window is the backlog that keeps a slow tier busy. It opens, and then
 	// doubles, each time that the tier runs dry while stores are being dropped.
@@ -42,11 +43,16 @@ type headroom struct {
 
 func (h *headroom) succeed(took time.Duration, fast bool) {
 	h.succeeded = min(h.succeeded+1, trackRecord)
-	h.fast, h.seen, h.took, h.draining = fast, false, took, h.dropping
+	h.fast, h.seen, h.draining = fast, false, h.dropping
+	// One fast store among slow ones does not show that the slow ones are lost.
+	if !fast || h.fastInARow == trackRecord || took > h.took {
+		h.took = took
+	}
 	if fast {
+		h.fastInARow = min(h.fastInARow+1, trackRecord)
 		h.credit, h.growth = min(h.credit+1, maxCredit), 0
 	} else {
-		h.credit = max(h.credit-1, 0)
+		h.credit, h.fastInARow = max(h.credit-1, 0), 0
 	}
 }
 
@@ -60,7 +66,7 @@ func (h *headroom) decided(admit bool) {
 
 // seeCalm takes in the backlog of a tier that has nothing to drop.
 func (h *headroom) seeCalm(b Backlog) {
-	if h.standing = min(h.standing, b.Stores); !h.seen && h.fast {
+	if h.standing = min(h.standing, b.Stores); !h.seen && h.fastInARow == trackRecord {
 		h.standing = b.Stores
 	}
 	if h.credit == maxCredit {

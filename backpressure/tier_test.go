@@ -265,3 +265,40 @@ func TestCancelledStoresNeitherShedAHealthyTierNorHideAHang(t *testing.T) {
 	}
 	assert.LessOrEqual(t, simulate(t, backpressure.Local(), steady(100, 4), hungOrCancelled, time.Minute, 0).admitted(0, never), 200)
 }
+
+func TestAHangIsShedIfTheHostCancelsStoresThatTakeTooLong(t *testing.T) {
+	for _, patience := range []time.Duration{500 * ms, 2 * sec, 5 * sec} {
+		h := simulate(t, backpressure.Local(), steady(100, 4), during(5*sec, never, endsAfter(patience, context.Canceled), working(1, ms)), 65*sec, 0)
+		assert.LessOrEqual(t, h.admitted(5*sec, never), 200, patience)
+	}
+}
+
+func TestCancelledStoresBesideAForgottenJobAreNoStall(t *testing.T) {
+	// Every 30 s: a burst of 50, then two lone stores that are cancelled.
+	load := func(i int, _ *rand.Rand) (time.Duration, int) {
+		if place := i % 52; place == 0 || place >= 50 {
+			return 10 * sec, 4
+		}
+		return 0, 4
+	}
+	tier := func(a arrival) (time.Duration, error) {
+		if a.at%(30*sec) == 10*sec {
+			return a.at + 4*ms, nil
+		}
+		return a.at + ms, context.Canceled
+	}
+	assert.Zero(t, simulate(t, backpressure.Local(), load, forgetting(tier, 10), 10*time.Minute, 0).dropped(0, never))
+}
+
+func TestOneSlowDiskAmongFastOnesDoesNotGrowTheBacklog(t *testing.T) {
+	for name, load := range loads {
+		fast, slow := working(0, ms), working(1, 40*ms)
+		tier := func(a arrival) (time.Duration, error) {
+			if a.at < 20*sec || a.rng.IntN(4) > 0 {
+				return fast(a)
+			}
+			return slow(a)
+		}
+		assert.LessOrEqual(t, simulate(t, backpressure.Local(), load, tier, 2*time.Minute, 0).mostInFlight, 200, name)
+	}
+}

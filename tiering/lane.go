@@ -7,6 +7,7 @@ import (
 	"github.com/tierstat/tierstat/backpressure"
 	"github.com/tierstat/tierstat/internal/hist"
 	"github.com/tierstat/tierstat/internal/wide"
+	"github.com/tierstat/tierstat/internal/withdrawal"
 	"github.com/tierstat/tierstat/jobs"
 )
 
@@ -117,18 +118,22 @@ func (l *lane) finish(j Job, result jobs.Result) (done finishedJob, first bool) 
 		done.took = max(0, t.now()-j.began)
 	}
 	bucket := hist.BucketOf(done.took)
-	cancelled := result.Err != nil && l.detector != nil && isCancellation(result.Err)
+	withdrawn := l.detector != nil && withdrawal.Is(done.took, result.Err)
 	l.mu.Lock()
 	if node.generation != j.generation {
 		l.mu.Unlock()
 		return done, false
 	}
 	done.chunks, done.delivered, done.transferTime = node.chunks, node.chunks, t.notNegative(result.TransferTime)
+	if !withdrawn {
+		l.stalled = false
+	} else if l.stalled && node.began == l.stalledSince { // no sign of life: the next store's wait stands
+		l.stalled, l.stalledSince = node.later != &l.ring, node.later.began
+	}
 	node.earlier.later, node.later.earlier = node.later, node.earlier
 	l.returnNode(node)
 	l.inFlight--
 	l.pinned -= done.chunks
-	l.stalled = l.stalled && cancelled && l.inFlight > 0 // the host giving up is no sign of life
 
 	landed := min(max(0, int64(result.Landed)), done.chunks)
 	if landed != int64(result.Landed) {

@@ -1,8 +1,6 @@
 package tiering
 
 import (
-	"context"
-	"errors"
 	"math"
 	"time"
 
@@ -36,11 +34,6 @@ func (l *lane) backlog() backpressure.Backlog {
 		backlog.Stalled = max(0, l.tracker.now()-since)
 	}
 	return backlog
-}
-
-func isCancellation(err error) bool {
-	defer func() { _ = recover() }() // Unwrap panics on a nil pointer in an error
-	return errors.Is(err, context.Canceled)
 }
 
 // A detector may be the host's own code, so the calls below hold no lock and
