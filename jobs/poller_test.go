@@ -356,6 +356,21 @@ func TestPollingResumesAfterCallsAreLostForGood(t *testing.T) {
 	})
 }
 
+func TestPollingResumesEvenIfNoJobOutlivesThePause(t *testing.T) {
+	withPoller(t, jobs.Config{JobTimeout: 30 * time.Second}, func(t *testing.T, r *rig) {
+		release := make(chan struct{})
+		defer close(release)
+		r.setFault(func(context.Context) error { <-release; return errStorage })
+		r.submit(t.Context(), 1)
+		time.Sleep(35 * time.Second)
+		r.setFault(nil)
+		h := r.submit(t.Context(), 2)
+		r.complete(2, jobs.Result{})
+		time.Sleep(20 * time.Second)
+		requireEnded(t, h, nil)
+	})
+}
+
 func TestALateAnswerCountsButNotForANewJobWithTheSameID(t *testing.T) {
 	withPoller(t, jobs.Config{CallTimeout: time.Second}, func(t *testing.T, r *rig) {
 		r.setFault(func(context.Context) error { time.Sleep(1500 * ms); return nil })

@@ -36,6 +36,7 @@ type schedule struct {
 	awaited  bool          // a call is running and within its time
 	calls    int           // calls that have not returned, overdue ones too
 	hanging  int           // calls begun since one last returned
+	began    time.Time     // of the latest call
 	err      error         // of the latest round
 }
 
@@ -62,7 +63,8 @@ func (p *Poller[ID]) plan(now time.Time) {
 	}
 	pause := s.interval
 	if s.hanging >= patientCalls {
-		pause = time.Duration(min(math.Ldexp(float64(p.config.CallTimeout), s.hanging), math.MaxInt64/2))
+		patience := time.Duration(min(math.Ldexp(float64(p.config.CallTimeout), s.hanging), math.MaxInt64/2))
+		pause = max(pause, patience-now.Sub(s.began))
 	}
 	if due := now.Add(pause); s.due.IsZero() || due.Before(s.due) {
 		s.due = due
@@ -111,6 +113,7 @@ func (p *Poller[ID]) beginRound() ([]*openJob[ID], []ID) {
 	s.awaited = true
 	s.calls++
 	s.hanging++
+	s.began = time.Now()
 	// Slow down by a quarter; any change during the round undoes this.
 	s.interval += min(s.interval/4+1, p.config.MaxInterval-s.interval)
 
