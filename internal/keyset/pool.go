@@ -18,7 +18,9 @@ const (
 	MaxKeys = 1 << maxClass
 	// smallKeys is the largest table that an empty set keeps: 10 KiB.
 	smallKeys = 256
-	// maxExpected bounds what one huge request makes the next one borrow.
+	// A set that was larger than trustedKeys gets its size back only after it has
+	// outgrown smallKeys again, and at most maxExpected.
+	trustedKeys = 1 << 13
 	maxExpected = 1 << 17
 	// maxKeysAtHand is about a mebibyte of tables.
 	maxKeysAtHand = 1 << 15
@@ -100,7 +102,10 @@ func (s *Set) empty() {
 // grow makes room for n keys in all.
 func (s *Set) grow(n int) {
 	old := *s
-	s.borrow(max(n, int(s.expected)))
+	if n > smallKeys || s.expected <= trustedKeys {
+		n = max(n, int(s.expected))
+	}
+	s.borrow(n)
 	for _, key := range old.keys[:old.len] {
 		s.Claim(s.Slot(key), key)
 	}

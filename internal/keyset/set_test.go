@@ -69,6 +69,16 @@ func TestASetForgetsItsKeysWhenItsCounterStartsOver(t *testing.T) {
 	require.Less(t, set.base, uint32(100))
 }
 
+func TestATinySetDoesNotInheritAHugeTable(t *testing.T) {
+	set := NewPool().NewSet()
+	for key := range lookup.Key(100_000) {
+		set.Add(key)
+	}
+	set.Reset()
+	set.Add(1)
+	require.Len(t, set.keys, 1<<minClass)
+}
+
 func TestPatternedKeysSpreadOverTheTable(t *testing.T) {
 	for seed := range uint64(5) {
 		for shift := range 52 {
