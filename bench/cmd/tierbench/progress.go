@@ -10,7 +10,7 @@ import (
 )
 
 // showProgress reports on the load until the returned function is called.
-func (s *session) showProgress(recorder *measure.Recorder) (end func()) {
+func (s *loadRun) showProgress(recorder *measure.Recorder) (end func()) {
 	const (
 		frame = 200 * time.Millisecond
 		// A few causes say what is wrong; failures.csv has them all.

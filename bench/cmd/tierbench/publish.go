@@ -17,7 +17,7 @@ import (
 )
 
 // keepMeasurements puts them on local disk before any further wait.
-func (s *session) keepMeasurements() {
+func (s *loadRun) keepMeasurements() {
 	s.add(results.StatsFile, s.run.StatsJSONL)
 	s.add(results.StatsCSVFile, s.run.StatsCSV)
 	s.add(results.HistoryFile, s.run.HistoryCSV)
@@ -30,7 +30,7 @@ func (s *session) keepMeasurements() {
 }
 
 // add makes a file. One that cannot be made costs no other.
-func (s *session) add(name string, render func() ([]byte, error)) {
+func (s *loadRun) add(name string, render func() ([]byte, error)) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			s.warn(name, fmt.Errorf("panic: %v", fault))
@@ -44,7 +44,7 @@ func (s *session) add(name string, render func() ([]byte, error)) {
 }
 
 // publish says what was measured and where it is. Its error is the run's.
-func (s *session) publish(stdout io.Writer) error {
+func (s *loadRun) publish(stdout io.Writer) error {
 	s.add(results.ServerFile, s.run.ServerJSON)
 	s.add(results.ReportFile, func() ([]byte, error) { return s.draw(&s.run) })
 	summary := summaryOf(&s.run)
@@ -77,7 +77,7 @@ func (s *session) publish(stdout io.Writer) error {
 
 // complete brings the log and the status up to date, and returns the files'
 // names. The status is last, so that it vouches for the others.
-func (s *session) complete() []string {
+func (s *loadRun) complete() []string {
 	s.files[results.LogFile] = s.journal.file()
 	delete(s.files, results.StatusFile)
 	names := append(slices.Sorted(maps.Keys(s.files)), results.StatusFile)
@@ -85,7 +85,7 @@ func (s *session) complete() []string {
 	return names
 }
 
-func (s *session) upload() error {
+func (s *loadRun) upload() error {
 	parent := s.interrupts.abandon
 	if s.folder.Local() {
 		parent = context.Background()
@@ -105,7 +105,7 @@ func (s *session) upload() error {
 
 // saveSpare writes to a new temporary folder, or failing that a new one in the
 // working folder: the cache's own files may have filled the first's disk.
-func (s *session) saveSpare() (err error) {
+func (s *loadRun) saveSpare() (err error) {
 	for _, parent := range []string{os.TempDir(), "."} {
 		if s.spare == "" {
 			if s.spare, err = os.MkdirTemp(parent, "tierbench-unpublished-"); err != nil {

@@ -30,8 +30,8 @@ const destTimeout = 30 * time.Second
 // drawing makes a run's report.
 type drawing func(*results.Run) ([]byte, error)
 
-// session is one run, from its flags to its published files.
-type session struct {
+// loadRun is one run, from its flags to its published files.
+type loadRun struct {
 	options    *options
 	interrupts interrupts
 	journal    *journal
@@ -56,7 +56,7 @@ type session struct {
 
 // execute does a run. Only what happens before the load can end it early.
 func execute(o *options, signals interrupts, draw drawing, stdout, stderr io.Writer) (code int, err error) {
-	s := &session{options: o, interrupts: signals, draw: draw, journal: newJournal(stderr), files: map[string][]byte{}}
+	s := &loadRun{options: o, interrupts: signals, draw: draw, journal: newJournal(stderr), files: map[string][]byte{}}
 	defer s.close()
 	s.introduce()
 	if err := s.prepare(); err != nil {
@@ -73,7 +73,7 @@ func execute(o *options, signals interrupts, draw drawing, stdout, stderr io.Wri
 	return *s.run.Status.ExitCode, err
 }
 
-func (s *session) introduce() {
+func (s *loadRun) introduce() {
 	o := s.options
 	s.run = results.Run{Name: o.name, Tag: o.tag, Description: o.describe(), Config: o.config, Plan: o.plan}
 	s.journal.log("configuration:")
@@ -89,7 +89,7 @@ func (s *session) introduce() {
 }
 
 // prepare finds whatever would spoil the run, and then leaves nothing in dest.
-func (s *session) prepare() (err error) {
+func (s *loadRun) prepare() (err error) {
 	o := s.options
 	if err := s.openSource(); err != nil {
 		return err
@@ -119,7 +119,7 @@ func (s *session) prepare() (err error) {
 	return nil
 }
 
-func (s *session) openSource() (err error) {
+func (s *loadRun) openSource() (err error) {
 	if s.options.trace == "" {
 		s.source, err = workload.Generate(s.options.workload, s.options.seed)
 		return err
@@ -145,7 +145,7 @@ func (s *session) openSource() (err error) {
 }
 
 // export starts the in-process cache's /metrics, if it is wanted.
-func (s *session) export() (err error) {
+func (s *loadRun) export() (err error) {
 	if s.options.listen == "" {
 		return nil
 	}
@@ -156,7 +156,7 @@ func (s *session) export() (err error) {
 	return nil
 }
 
-func (s *session) connectPrometheus() (err error) {
+func (s *loadRun) connectPrometheus() (err error) {
 	o := s.options
 	subject := harvest.Subject{Instance: o.instance}
 	if o.target != nil {
@@ -170,7 +170,7 @@ func (s *session) connectPrometheus() (err error) {
 	return err
 }
 
-func (s *session) openTarget() error {
+func (s *loadRun) openTarget() error {
 	if s.options.target != nil {
 		s.target = target.NewServer(s.options.target, s.options.plan.Users)
 		return nil
@@ -189,7 +189,7 @@ func (s *session) openTarget() error {
 }
 
 // measure runs the load, and returns the workload's error if it had one.
-func (s *session) measure() (failure error) {
+func (s *loadRun) measure() (failure error) {
 	s.journal.log(s.run.Description)
 	runner := load.Runner{Plan: s.options.plan, Source: s.source, Target: s.target, Recorder: measure.NewRecorder(s.options.plan.OpenLoop())}
 	watcher := harvest.Watch(s.interrupts.stop, s.target)
@@ -213,7 +213,7 @@ func (s *session) measure() (failure error) {
 	return failure
 }
 
-func (s *session) askPrometheus() {
+func (s *loadRun) askPrometheus() {
 	if s.options.prometheus == nil {
 		return
 	}
@@ -232,7 +232,7 @@ func (s *session) askPrometheus() {
 }
 
 // conclude settles the status.
-func (s *session) conclude(failure error) {
+func (s *loadRun) conclude(failure error) {
 	measured, status := s.run.Measured, &s.run.Status
 	status.StatsGenerated, status.ExitCode = !measured.Empty(), new(0)
 	if failure == nil && measured.Empty() && !s.options.allowEmpty {
@@ -249,20 +249,20 @@ func (s *session) conclude(failure error) {
 	}
 }
 
-func (s *session) fail(err error) {
+func (s *loadRun) fail(err error) {
 	status := &s.run.Status
 	status.State, status.ExitCode = results.Failed, new(exitFailed)
 	status.Error = strings.TrimPrefix(status.Error+"; "+err.Error(), "; ")
 	s.journal.write("error: "+err.Error(), false) // the console gets it last of all
 }
 
-func (s *session) warn(about string, err error) {
+func (s *loadRun) warn(about string, err error) {
 	warning := about + ": " + strings.ReplaceAll(err.Error(), "\n", "; ")
 	s.run.Status.Warnings = append(s.run.Status.Warnings, warning)
 	s.journal.log("warning: " + warning)
 }
 
-func (s *session) close() {
+func (s *loadRun) close() {
 	if s.exporter != nil {
 		s.exporter.Close()
 	}
