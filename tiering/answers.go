@@ -94,9 +94,9 @@ func (o *outcomes) promoted(tier int, keys []lookup.Key) {
 		for _, key := range batch {
 			o.settleOne(key, wasted)
 			if o.pending.Len() == o.limit {
-				o.pending.Remove(o.pending.Oldest())
+				o.pending.DropOldest()
 			}
-			*o.pending.Tag(o.pending.Push(key)) = uint32(tier)
+			o.pending.Push(key, uint32(tier))
 		}
 		o.unlock()
 	}
@@ -116,9 +116,8 @@ func (o *outcomes) settle(keys []lookup.Key, fate outcome) {
 }
 
 func (o *outcomes) settleOne(key lookup.Key, fate outcome) {
-	if e := o.pending.Find(key); e != recency.None {
-		o.counts[*o.pending.Tag(e)][fate]++
-		o.pending.Remove(e)
+	if tier, waited := o.pending.Take(key); waited {
+		o.counts[tier][fate]++
 	}
 }
 
