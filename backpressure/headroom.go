@@ -35,15 +35,15 @@ type headroom struct {
 	draining bool // and a store has succeeded since then
 
 	// These are of the last success.
-	fast, seen bool
-	took       time.Duration
-	seenAt     time.Time // zero if the tier was calm then
-	stores     int       // in flight after it
+	seen   bool
+	took   time.Duration
+	seenAt time.Time // zero if the tier was calm then
+	stores int       // in flight after it
 }
 
 func (h *headroom) succeed(took time.Duration, fast bool) {
 	h.succeeded = min(h.succeeded+1, trackRecord)
-	h.fast, h.seen, h.draining = fast, false, h.dropping
+	h.seen, h.draining = false, h.dropping
 	// One fast store among slow ones does not show that the slow ones are lost.
 	if !fast || h.fastInARow == trackRecord || took > h.took {
 		h.took = took
@@ -106,7 +106,7 @@ func (h *headroom) proven() bool { return h.admitted == trackRecord && h.succeed
 
 func (h *headroom) followGrowth(stores int) {
 	switch {
-	case stores >= h.stores && !h.fast:
+	case stores >= h.stores && h.fastInARow == 0:
 		if h.growth++; h.growth >= maxGrowth {
 			h.credit = 0
 		}

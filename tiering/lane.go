@@ -184,16 +184,13 @@ func (l *lane) returnNode(node *jobNode) {
 }
 
 func (l *lane) oldestJobs() (oldest []openJob, inFlight int) {
-	var found [namedJobs]openJob
-	n := 0
+	oldest = make([]openJob, 0, namedJobs)
 	l.mu.Lock()
-	for node := l.ring.later; node != &l.ring && n < namedJobs; node = node.later {
-		found[n] = node.openJob
-		n++
+	defer l.mu.Unlock()
+	for node := l.ring.later; node != &l.ring && len(oldest) < namedJobs; node = node.later {
+		oldest = append(oldest, node.openJob)
 	}
-	inFlight = l.inFlight
-	l.mu.Unlock()
-	return append(oldest, found[:n]...), inFlight
+	return oldest, l.inFlight
 }
 
 // read returns the lane's totals and the age of its oldest job, and trades the
