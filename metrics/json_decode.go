@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -134,8 +135,13 @@ func (in *snapshotJSON) decode(decoder *json.Decoder) error {
 			return fmt.Errorf("%.40q: %w", token, err)
 		}
 	}
-	_, err := decoder.Token()
-	return err
+	if _, err := decoder.Token(); err != nil {
+		return err
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return errors.New("text follows the JSON object")
+	}
+	return nil
 }
 
 func decodeSeriesList(decoder *json.Decoder) (map[series.ID]series.Cell, error) {

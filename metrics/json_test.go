@@ -91,6 +91,13 @@ func TestTheDecoderNamesWhatItRefuses(t *testing.T) {
 	}
 }
 
+func TestTheDecodersRefuseTrailingTextAndNilWhenCalledDirectly(t *testing.T) {
+	require.NoError(t, new(metrics.Snapshot).UnmarshalJSON([]byte(listing()+"\r\n")))
+	require.ErrorContains(t, new(metrics.Snapshot).UnmarshalJSON([]byte(listing()+listing())), "text follows")
+	require.ErrorContains(t, (*metrics.Snapshot)(nil).UnmarshalJSON([]byte(listing())), "nil pointer")
+	require.ErrorContains(t, (*metrics.Report)(nil).UnmarshalJSON([]byte(emptyReport)), "nil pointer")
+}
+
 func TestTheDecoderRefusesWhatIsPastItsLimits(t *testing.T) {
 	var s metrics.Snapshot
 	require.ErrorContains(t, s.UnmarshalJSON(make([]byte, 16<<20+1)), "limit of 16 MiB")

@@ -58,6 +58,9 @@ func (r *Report) UnmarshalJSON(data []byte) error {
 	if string(data) == "null" {
 		return nil // as encoding/json asks
 	}
+	if r == nil {
+		return errors.New("tierstat report: decoding into a nil pointer")
+	}
 	if err := r.decode(data); err != nil {
 		return fmt.Errorf("tierstat report: %w", err)
 	}
