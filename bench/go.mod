@@ -19,6 +19,7 @@ require (
 	github.com/shirou/gopsutil/v4 v4.26.10
 	github.com/stretchr/testify v1.12.1
 	github.com/tierstat/tierstat v0.0.0
+	github.com/tierstat/tierstat/examples v0.0.0
 	github.com/uber-go/tally/v4 v4.1.17
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp v1.48.0
@@ -114,3 +115,5 @@ require (
 )
 
 replace github.com/tierstat/tierstat => ../
+
+replace github.com/tierstat/tierstat/examples => ../examples

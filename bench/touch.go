@@ -8,7 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/tierstat/tierstat/internal/workload"
+	"github.com/tierstat/tierstat/examples/workload"
 	"github.com/tierstat/tierstat/lookup"
 )
 

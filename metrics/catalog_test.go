@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tierstat/tierstat/internal/conformance"
+	"github.com/tierstat/tierstat/internal/testkit/conformance"
 	"github.com/tierstat/tierstat/metrics"
 )
 

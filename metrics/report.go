@@ -73,10 +73,11 @@ func (r *Report) decode(data []byte) error {
 	}
 	var in reportJSON[json.RawMessage]
 	err := json.Unmarshal(data, &in)
-	if _, broken := errors.AsType[*json.SyntaxError](err); broken {
+	if errors.As(err, new(*json.SyntaxError)) {
 		return fmt.Errorf("it is cut off, or is not one JSON value: %w", err)
 	}
-	if shape, wrong := errors.AsType[*json.UnmarshalTypeError](err); wrong && shape.Field == "" {
+	var shape *json.UnmarshalTypeError
+	if wrong := errors.As(err, &shape); wrong && shape.Field == "" {
 		return fmt.Errorf("it is a JSON %s, not an object", shape.Value)
 	} else if wrong {
 		err = fmt.Errorf("%.80q cannot hold a JSON %.80s", shape.Field, shape.Value)

@@ -106,7 +106,8 @@ func ExampleReadReports() {
 
 func ExampleLineError() {
 	for _, err := range metrics.ReadReports(strings.NewReader("\n" + `{"version":1,"ti`)) {
-		if broken, ok := errors.AsType[metrics.LineError](err); ok {
+		var broken metrics.LineError
+		if errors.As(err, &broken) {
 			fmt.Println("skipped line", broken.Line)
 		}
 	}

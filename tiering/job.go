@@ -51,7 +51,8 @@ func (r Request) startJob(d direction, tier, chunks int) Job {
 	}
 	job := r.state.shard.tracker.startJob(d, tier, chunks)
 	if r.span != nil && job.node != nil {
-		job.span = new(startSpan(r.span.Span, "tierstat."+d.String()))
+		span := startSpan(r.span.Span, "tierstat."+d.String())
+		job.span = &span
 	}
 	return job
 }

@@ -70,7 +70,8 @@ func (r Request) lookupWhenFree(tier int, key lookup.Key, result lookup.Result, 
 // lookupLocked releases the shard's lock.
 func (r Request) lookupLocked(tier int, key lookup.Key, result lookup.Result, took time.Duration) {
 	if r.scanning() && r.isTier(tier) {
-		if took = r.state.shard.tracker.notNegative(took); r.apply(tier, key, result, took, new(unread)) {
+		now := unread
+		if took = r.state.shard.tracker.notNegative(took); r.apply(tier, key, result, took, &now) {
 			r.count(tier, 1, int(result-lookup.Miss), hist.BucketOf(took), took)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/tierstat/tierstat/internal/conformance"
+	"github.com/tierstat/tierstat/internal/testkit/conformance"
 	"github.com/tierstat/tierstat/jobs"
 	"github.com/tierstat/tierstat/lookup"
 	"github.com/tierstat/tierstat/metrics"

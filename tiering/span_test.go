@@ -3,6 +3,7 @@ package tiering_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"testing"
@@ -29,7 +30,7 @@ func startTrace(t *testing.T, sampler sdktrace.Sampler) (context.Context, *trace
 func attributesOf(span sdktrace.ReadOnlySpan) map[string]string {
 	attributes := map[string]string{}
 	for _, a := range span.Attributes() {
-		attributes[string(a.Key)] = a.Value.String()
+		attributes[string(a.Key)] = fmt.Sprint(a.Value.AsInterface())
 	}
 	return attributes
 }

@@ -21,8 +21,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tierstat/tierstat/examples/kvcache"
-	"github.com/tierstat/tierstat/internal/testenv"
-	"github.com/tierstat/tierstat/internal/workload"
+	"github.com/tierstat/tierstat/examples/workload"
+	"github.com/tierstat/tierstat/internal/testkit/testenv"
 	"github.com/tierstat/tierstat/metrics"
 )
 

@@ -9,12 +9,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/api"
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tierstat/tierstat/internal/servertest"
+	"github.com/tierstat/tierstat/internal/testkit/servertest"
 )
 
 const poll = 200 * time.Millisecond
@@ -88,7 +89,7 @@ func (w watched) checkVariables(t *testing.T) {
 		}
 		call := regexp.MustCompile(`^label_values\((.+), (\w+)\)$`).FindStringSubmatch(w.board.expand(v.Query, nil))
 		require.NotNil(t, call, v.Query)
-		values, _, _, err := w.prometheus.API.LabelValues(t.Context(), call[2], call[1:2], time.Time{}, time.Time{})
+		values, _, _, err := apiOf(t, w.prometheus).LabelValues(t.Context(), call[2], call[1:2], time.Time{}, time.Time{})
 		require.NoError(t, err)
 		var offered []string
 		for _, value := range values {
@@ -134,7 +135,7 @@ func (w watched) checkRules(t *testing.T) {
 		w.awaitData(t, r.Record, math.MaxFloat64)
 	}
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		loaded, err := w.prometheus.API.Rules(t.Context(), nil)
+		loaded, err := apiOf(t, w.prometheus).Rules(t.Context(), nil)
 		require.NoError(c, err)
 		healthy := 0
 		for _, group := range loaded.Groups {
@@ -167,4 +168,10 @@ func (w watched) awaitData(t *testing.T, query string, limit float64) (samples m
 		assert.True(t, sample.Value >= 0 && float64(sample.Value) <= limit, "%s gives %v", query, sample)
 	}
 	return samples
+}
+
+func apiOf(t require.TestingT, p *servertest.Prometheus) v1.API {
+	client, err := api.NewClient(api.Config{Address: p.URL})
+	require.NoError(t, err)
+	return v1.NewAPI(client)
 }

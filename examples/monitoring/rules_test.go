@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tierstat/tierstat/internal/testenv"
+	"github.com/tierstat/tierstat/internal/testkit/testenv"
 )
 
 func promtool(t *testing.T, args ...string) {

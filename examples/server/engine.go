@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tierstat/tierstat/examples/kvcache"
-	"github.com/tierstat/tierstat/internal/workload"
+	"github.com/tierstat/tierstat/examples/workload"
 	"github.com/tierstat/tierstat/lookup"
 )
 

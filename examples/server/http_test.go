@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tierstat/tierstat/examples/kvcache"
-	"github.com/tierstat/tierstat/internal/servertest"
+	"github.com/tierstat/tierstat/internal/testkit/servertest"
 )
 
 // send makes a request with headers given as name, value, name, value.

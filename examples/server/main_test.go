@@ -19,9 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tierstat/tierstat/examples/kvcache"
-	"github.com/tierstat/tierstat/internal/servertest"
-	"github.com/tierstat/tierstat/internal/testenv"
-	"github.com/tierstat/tierstat/internal/workload"
+	"github.com/tierstat/tierstat/examples/workload"
+	"github.com/tierstat/tierstat/internal/testkit/servertest"
+	"github.com/tierstat/tierstat/internal/testkit/testenv"
 	"github.com/tierstat/tierstat/metrics"
 )
 

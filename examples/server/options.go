@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/tierstat/tierstat/examples/kvcache"
-	"github.com/tierstat/tierstat/internal/workload"
+	"github.com/tierstat/tierstat/examples/workload"
 )
 
 type options struct {

@@ -8,7 +8,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/tierstat/tierstat/internal/workload"
+	"github.com/tierstat/tierstat/examples/workload"
 )
 
 // traceFile is a trace that prints its progress at each tenth of the file.

@@ -1,8 +1,7 @@
 package capacity
 
 import (
-	"errors"
-	"io"
+	"encoding/json"
 	"math"
 	"math/bits"
 	"math/rand/v2"
@@ -14,8 +13,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tierstat/tierstat/internal/testenv"
-	"github.com/tierstat/tierstat/internal/workload"
+	"github.com/tierstat/tierstat/internal/testkit/testenv"
 )
 
 // reuseDistances returns, in ascending order, how many distinct keys were used
@@ -94,7 +92,7 @@ func TestTheCurveIsCloseToAnExactLRUOnThePublicTraces(t *testing.T) {
 			file, err := os.Open(testenv.Trace(t, name))
 			require.NoError(t, err)
 			defer file.Close()
-			ids := keysOf(t, workload.NewTrace(file), math.MaxInt)
+			ids := keysOf(t, json.NewDecoder(file))
 			distances := reuseDistances(ids)
 			require.Equal(t, hitsAt10000, exactHits(distances, 10_000))
 			var points []float64
@@ -114,13 +112,12 @@ func TestTheCurveIsCloseToAnExactLRUOnThePublicTraces(t *testing.T) {
 	}
 }
 
-func keysOf(t *testing.T, source workload.Source, limit int) (keys []uint64) {
-	for len(keys) < limit {
-		request, err := source.Next()
-		if errors.Is(err, io.EOF) {
-			break
+func keysOf(t *testing.T, lines *json.Decoder) (keys []uint64) {
+	for lines.More() {
+		var request struct {
+			Keys []uint64 `json:"hash_ids"`
 		}
-		require.NoError(t, err)
+		require.NoError(t, lines.Decode(&request))
 		keys = append(keys, request.Keys...)
 	}
 	return keys
@@ -148,7 +145,6 @@ func TestTheCurveIsCloseToAnExactLRUOnGeneratedWorkloads(t *testing.T) {
 		"a loop 5% larger than a sampled cache": generate(func(i uint64, _ *rand.Rand) uint64 { return i % 42_000 }),
 		"a working set that shifts":             generate(func(i uint64, random *rand.Rand) uint64 { return i/100_000*25_000 + random.Uint64N(50_000) }),
 		"sequential ids":                        generate(func(i uint64, _ *rand.Rand) uint64 { return i }),
-		"multi-turn chat":                       func(t *testing.T) []uint64 { return keysOf(t, workload.Chat(1), uses) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -61,7 +61,7 @@ func (o Options) validate() error {
 			return fmt.Errorf("Options.Attributes: the key %q is reserved", key)
 		case seen[key]:
 			return fmt.Errorf("Options.Attributes: the key %q appears twice", key)
-		case a.Value == attribute.Value{} || !utf8.ValidString(a.Value.String()):
+		case a.Value == attribute.Value{} || !utf8.ValidString(fmt.Sprint(a.Value.AsInterface())):
 			return fmt.Errorf("Options.Attributes: the value of %q is missing or not UTF-8", key)
 		}
 		seen[key] = true

@@ -16,7 +16,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	"pgregory.net/rapid"
 
-	"github.com/tierstat/tierstat/internal/conformance"
+	"github.com/tierstat/tierstat/internal/testkit/conformance"
 	"github.com/tierstat/tierstat/lookup"
 	"github.com/tierstat/tierstat/metrics"
 	"github.com/tierstat/tierstat/metrics/otelbridge"
@@ -207,7 +207,15 @@ func TestNoProducerCancelsTheHostsExport(t *testing.T) {
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { handled = append(handled, err) }))
 	broken := newProducer(t, panickingSource{}, otelbridge.Options{})
 	off := newProducer(t, (*tiering.MetricsTracker)(nil), otelbridge.Options{})
-	require.NotEmpty(t, newReceiver(t).export(t, nil, new(otelbridge.Producer), off, broken, broken, newProducer(t, newTracker(t), delta)))
+	var options []sdkmetric.ManualReaderOption
+	for _, p := range []*otelbridge.Producer{nil, new(otelbridge.Producer), off, broken, broken, newProducer(t, newTracker(t), delta)} {
+		options = append(options, sdkmetric.WithProducer(p))
+	}
+	reader := sdkmetric.NewManualReader(options...)
+	sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))
+	var collected metricdata.ResourceMetrics
+	require.NoError(t, reader.Collect(t.Context(), &collected))
+	require.Len(t, collected.ScopeMetrics, 1)
 	require.Len(t, handled, 2)
 	require.ErrorContains(t, handled[0], "panicked: bug")
 }

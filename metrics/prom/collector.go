@@ -31,12 +31,11 @@ func NewCollector(src metrics.Source, opts Options) prometheus.Collector {
 		f := newFamily(m, opts)
 		c.families = append(c.families, f)
 		if err == nil {
-			err = f.desc.Err()
+			// Making a metric is the one way to ask every release of client_golang what is wrong with a Desc.
+			_, err = prometheus.NewConstMetric(f.desc, prometheus.UntypedValue, 0, m.Describe().LabelNames()...)
 		}
 	}
-	if err != nil {
-		c.invalid = prometheus.NewInvalidDesc(err)
-	}
+	c.invalid = err
 	c.known.Store(new([]*identity))
 	return c
 }
@@ -45,7 +44,7 @@ type collector struct {
 	source   metrics.Source
 	native   bool
 	families []family // by metrics.Metric
-	invalid  *prometheus.Desc
+	invalid  error
 	// known are the series of the last scrape, in order. They rarely change, and
 	// building their labels would be most of a scrape's cost.
 	known atomic.Pointer[[]*identity]
@@ -88,7 +87,7 @@ func (c *collector) identify(id metrics.ID) *identity {
 
 func (c *collector) Describe(descs chan<- *prometheus.Desc) {
 	if c.invalid != nil {
-		descs <- c.invalid
+		descs <- prometheus.NewInvalidDesc(c.invalid)
 		return
 	}
 	for _, f := range c.families {
@@ -98,7 +97,7 @@ func (c *collector) Describe(descs chan<- *prometheus.Desc) {
 
 func (c *collector) Collect(out chan<- prometheus.Metric) {
 	if c.invalid != nil {
-		out <- prometheus.NewInvalidMetric(c.invalid, c.invalid.Err())
+		out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(c.invalid), c.invalid)
 		return
 	}
 	snapshot, known := c.source.Stats(), *c.known.Load()

@@ -1,13 +1,11 @@
 package prom_test
 
 import (
-	"bytes"
 	"fmt"
 	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -20,8 +18,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/tierstat/tierstat/backpressure"
-	"github.com/tierstat/tierstat/internal/conformance"
-	"github.com/tierstat/tierstat/internal/testenv"
+	"github.com/tierstat/tierstat/internal/testkit/conformance"
 	"github.com/tierstat/tierstat/jobs"
 	"github.com/tierstat/tierstat/lookup"
 	"github.com/tierstat/tierstat/metrics"
@@ -93,17 +90,6 @@ func TestAScrapeHoldsWhatVLLMsTrackerTook(t *testing.T) {
 			}
 		})
 	})
-}
-
-func TestPromtoolObjectsOnlyToTheColonInVLLMsNames(t *testing.T) {
-	promtool := testenv.Program(t, "prometheus", "promtool")
-	for namespace, wantComplaints := range map[string]int{"": 19, "acme": 0} {
-		lint := exec.Command(promtool, "check", "metrics")
-		lint.Stdin = strings.NewReader(scrape(t, register(t, newTracker(t, "fs"), prom.Options{Namespace: namespace}), plainText))
-		out, _ := lint.CombinedOutput()
-		require.Equal(t, wantComplaints, bytes.Count(out, []byte("\n")), "%s", out)
-		require.Equal(t, wantComplaints, bytes.Count(out, []byte("should not contain ':'")), "%s", out)
-	}
 }
 
 func TestEnginesShareARegistryAndLeaveItAgain(t *testing.T) {

@@ -25,11 +25,11 @@ type Options struct {
 // validate refuses what client_golang would accept and then serve wrongly.
 // NewDesc checks the rest.
 func (o Options) validate() error {
-	if o.Namespace != "" && !model.LegacyValidation.IsValidMetricName(o.Namespace) {
+	if o.Namespace != "" && !model.MetricNameRE.MatchString(o.Namespace) {
 		return fmt.Errorf("tierstat: Options.Namespace %q is not a valid start of a metric name", o.Namespace)
 	}
 	for name := range o.ConstLabels {
-		if name == model.BucketLabel || !model.LegacyValidation.IsValidLabelName(name) {
+		if name == model.BucketLabel || !model.LabelNameRE.MatchString(name) {
 			return fmt.Errorf("tierstat: Options.ConstLabels: %q is reserved or not a valid label name", name)
 		}
 	}

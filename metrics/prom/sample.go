@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/tierstat/tierstat/metrics"
@@ -31,7 +32,7 @@ func (s *sample) Write(out *dto.Metric) error {
 	case metrics.KindGauge:
 		out.Gauge = &dto.Gauge{Value: &s.value}
 	case metrics.KindHistogram:
-		out.Histogram = &dto.Histogram{SampleSum: new(s.histogram.Sum()), CreatedTimestamp: s.created}
+		out.Histogram = &dto.Histogram{SampleSum: proto.Float64(s.histogram.Sum()), CreatedTimestamp: s.created}
 		s.writeClassic(out.Histogram)
 		if s.native {
 			s.writeNative(out.Histogram)
@@ -54,14 +55,14 @@ func (s *sample) writeClassic(out *dto.Histogram) {
 }
 
 func (s *sample) writeNative(out *dto.Histogram) {
-	out.Schema, out.ZeroCount = new(int32(metrics.ExponentialScale)), new(s.histogram.Zeros())
+	out.Schema, out.ZeroCount = proto.Int32(metrics.ExponentialScale), proto.Uint64(s.histogram.Zeros())
 	// Prometheus tells an empty native histogram from a classic one by this alone.
-	out.ZeroThreshold = new(float64(prometheus.DefNativeHistogramZeroThreshold))
+	out.ZeroThreshold = proto.Float64(prometheus.DefNativeHistogramZeroThreshold)
 	var span *dto.BucketSpan
 	next, previous := 0, int64(0)
 	for index, count := range s.histogram.Exponential() {
 		if span == nil || index != next {
-			span = &dto.BucketSpan{Offset: new(int32(index - next)), Length: new(uint32)}
+			span = &dto.BucketSpan{Offset: proto.Int32(int32(index - next)), Length: new(uint32)}
 			out.PositiveSpan = append(out.PositiveSpan, span)
 		}
 		*span.Length++
@@ -75,15 +76,15 @@ func (s *sample) writeExemplars(out *dto.Histogram) {
 	for e := range s.histogram.Exemplars() {
 		exemplar := &dto.Exemplar{
 			Label: []*dto.LabelPair{
-				{Name: new("trace_id"), Value: new(hex.EncodeToString(e.TraceID[:]))},
-				{Name: new("span_id"), Value: new(hex.EncodeToString(e.SpanID[:]))},
+				{Name: proto.String("trace_id"), Value: proto.String(hex.EncodeToString(e.TraceID[:]))},
+				{Name: proto.String("span_id"), Value: proto.String(hex.EncodeToString(e.SpanID[:]))},
 			},
-			Value:     new(float64(e.Value) / 1e9),
+			Value:     proto.Float64(float64(e.Value) / 1e9),
 			Timestamp: timestamppb.New(e.Time),
 		}
 		i, _ := slices.BinarySearch(s.bounds, e.Value)
 		if i == len(out.Bucket) {
-			out.Bucket = append(out.Bucket, &dto.Bucket{CumulativeCount: out.SampleCount, UpperBound: new(math.Inf(1))})
+			out.Bucket = append(out.Bucket, &dto.Bucket{CumulativeCount: out.SampleCount, UpperBound: proto.Float64(math.Inf(1))})
 		}
 		out.Bucket[i].Exemplar = exemplar
 		if s.native {

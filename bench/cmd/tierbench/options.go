@@ -15,7 +15,7 @@ import (
 	"github.com/tierstat/tierstat/bench/internal/endpoint"
 	"github.com/tierstat/tierstat/bench/internal/load"
 	"github.com/tierstat/tierstat/examples/kvcache"
-	"github.com/tierstat/tierstat/internal/workload"
+	"github.com/tierstat/tierstat/examples/workload"
 )
 
 const (

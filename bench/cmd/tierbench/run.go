@@ -21,7 +21,7 @@ import (
 	"github.com/tierstat/tierstat/bench/internal/results"
 	"github.com/tierstat/tierstat/bench/internal/target"
 	"github.com/tierstat/tierstat/examples/kvcache"
-	"github.com/tierstat/tierstat/internal/workload"
+	"github.com/tierstat/tierstat/examples/workload"
 )
 
 // destTimeout is how long a bucket gets, retries included, for one step.

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tierstat/tierstat/internal/servertest"
+	"github.com/tierstat/tierstat/internal/testkit/servertest"
 )
 
 func TestServerFiguresAreForTheRunAlone(t *testing.T) {

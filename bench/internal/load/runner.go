@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/tierstat/tierstat/bench/internal/measure"
-	"github.com/tierstat/tierstat/internal/workload"
+	"github.com/tierstat/tierstat/examples/workload"
 )
 
 // grace is how long overdue requests may still start once a run is over, and

@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tierstat/tierstat/bench/internal/measure"
-	"github.com/tierstat/tierstat/internal/testenv"
-	"github.com/tierstat/tierstat/internal/workload"
+	"github.com/tierstat/tierstat/examples/workload"
+	"github.com/tierstat/tierstat/internal/testkit/testenv"
 )
 
 type targetFunc func(context.Context) error

@@ -18,7 +18,7 @@ import (
 	"github.com/tierstat/tierstat/bench/internal/harvest"
 	"github.com/tierstat/tierstat/bench/internal/measure"
 	"github.com/tierstat/tierstat/bench/internal/results"
-	"github.com/tierstat/tierstat/internal/testenv"
+	"github.com/tierstat/tierstat/internal/testkit/testenv"
 )
 
 const markup = `</title><b id="stray">é & "q"</b>`

@@ -1,4 +1,4 @@
-package otelbridge_test
+package integration
 
 import (
 	"context"
@@ -30,7 +30,7 @@ import (
 	metricspb "go.opentelemetry.io/proto/slim/otlp/metrics/v1"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tierstat/tierstat/internal/conformance"
+	"github.com/tierstat/tierstat/internal/testkit/conformance"
 	"github.com/tierstat/tierstat/jobs"
 	"github.com/tierstat/tierstat/lookup"
 	"github.com/tierstat/tierstat/metrics"
@@ -316,4 +316,24 @@ func TestSlowTracedWorkLeavesItsTraceIDInEveryExporter(t *testing.T) {
 			require.Equal(t, []string{traceID + " 2"}, got["vllm:kv_offload_tiering_promotion_latency_secondsmap[result:success tier:1:fs]"].Traces)
 		}
 	}
+}
+
+func newTracker(t require.TestingT) *tiering.MetricsTracker {
+	tracker, err := tiering.NewMetricsTracker(tiering.Config{Tiers: []tiering.Tier{{Type: "fs"}}, PrimaryChunks: 8, ChunkBytes: 1024})
+	require.NoError(t, err)
+	return tracker
+}
+
+func newProducer(t require.TestingT, src metrics.Source, opts otelbridge.Options) *otelbridge.Producer {
+	p, err := otelbridge.NewProducer(src, opts)
+	require.NoError(t, err)
+	return p
+}
+
+func hit(ctx context.Context, tracker *tiering.MetricsTracker, delays ...time.Duration) {
+	request := tracker.NewRequest(ctx)
+	for key, took := range delays {
+		request.Lookup(tiering.Primary, lookup.Key(key), lookup.Hit, took)
+	}
+	request.Finish()
 }

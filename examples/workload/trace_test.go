@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/tierstat/tierstat/internal/workload"
+	"github.com/tierstat/tierstat/examples/workload"
 )
 
 const cleanTrace = `{"timestamp": 1000, "input_length": 900, "hash_ids": [0, 1]}

@@ -1,11 +1,11 @@
-package servertest_test
+package integration
 
 import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/tierstat/tierstat/internal/servertest"
+	"github.com/tierstat/tierstat/internal/testkit/servertest"
 )
 
 func TestABuiltServerAnswersAndIgnoresTheTestsOTELVariables(t *testing.T) {

@@ -1,21 +1,18 @@
 package servertest
 
 import (
-	"context"
 	"encoding/json"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
-	"time"
 
-	"github.com/prometheus/client_golang/api"
-	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tierstat/tierstat/internal/testenv"
+	"github.com/tierstat/tierstat/internal/testkit/testenv"
 )
 
 // PrometheusConfig says what a Prometheus scrapes.
@@ -32,7 +29,6 @@ type PrometheusConfig struct {
 type Prometheus struct {
 	*Process
 	URL string
-	API v1.API
 }
 
 // StartPrometheus returns once every target has been scraped, which takes
@@ -61,22 +57,23 @@ func StartPrometheus(tb testing.TB, config PrometheusConfig) *Prometheus {
 		"--config.file=" + file, "--storage.tsdb.path=" + filepath.Join(dir, "data"), "--web.listen-address=127.0.0.1:0",
 	}, config.Flags...)...))}
 	p.URL = "http://" + p.Await(tb, `"Listening on".* address=(127\.0\.0\.1:\d+)\s`)[1]
-	client, err := api.NewClient(api.Config{Address: p.URL})
-	require.NoError(tb, err)
-	p.API = v1.NewAPI(client)
 	p.AwaitValue(tb, "sum(up) or vector(0)", float64(len(config.Targets)))
 	return p
 }
 
 // Query runs an instant query whose result is a vector.
 func (p *Prometheus) Query(t require.TestingT, query string) model.Vector {
-	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
-	defer cancel()
-	result, _, _, err := p.API.Query(ctx, query, time.Time{})
+	response, err := client.PostForm(p.URL+"/api/v1/query", url.Values{"query": {query}})
 	require.NoError(t, err, query)
-	vector, ok := result.(model.Vector)
-	require.True(t, ok, "%s gives a %s, not a vector", query, result.Type())
-	return vector
+	var answer struct {
+		Data struct {
+			ResultType string
+			Result     model.Vector
+		}
+	}
+	require.NoError(t, json.Unmarshal(body(t, response), &answer), query)
+	require.Equal(t, "vector", answer.Data.ResultType, query)
+	return answer.Data.Result
 }
 
 // AwaitValue waits until a query gives one sample, of this value.

@@ -1,4 +1,4 @@
-package fleettest
+package integration
 
 import (
 	"context"
@@ -8,13 +8,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/api"
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/tierstat/tierstat/internal/servertest"
+	"github.com/tierstat/tierstat/internal/testkit/servertest"
 	"github.com/tierstat/tierstat/lookup"
 	"github.com/tierstat/tierstat/metrics"
 	"github.com/tierstat/tierstat/metrics/prom"
@@ -106,9 +108,11 @@ func (o observed) awaitBuckets(t *testing.T, p *servertest.Prometheus, form stri
 
 func (o observed) awaitExemplar(t *testing.T, p *servertest.Prometheus, series string) {
 	t.Helper()
+	client, err := api.NewClient(api.Config{Address: p.URL})
+	require.NoError(t, err)
 	ctx := t.Context()
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
-		found, err := p.API.QueryExemplars(ctx, series, time.Now().Add(-time.Hour), time.Now())
+		found, err := v1.NewAPI(client).QueryExemplars(ctx, series, time.Now().Add(-time.Hour), time.Now())
 		require.NoError(t, err)
 		require.Len(t, found, 1, series)
 		require.Len(t, found[0].Exemplars, 1, series)

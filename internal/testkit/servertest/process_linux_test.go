@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tierstat/tierstat/internal/servertest"
+	"github.com/tierstat/tierstat/internal/testkit/servertest"
 )
 
 func TestAProcessEndsWithATestBinaryThatPanics(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tierstat/tierstat/internal/workload"
+	"github.com/tierstat/tierstat/examples/workload"
 )
 
 func TestSpeedDividesTheWait(t *testing.T) {

@@ -1,4 +1,4 @@
-package tierstat_test
+package integration
 
 import (
 	"os"
@@ -18,6 +18,7 @@ func readText(t *testing.T, path string) string {
 }
 
 func TestTheREADMEShowsTheMinimalProgramWhichRuns(t *testing.T) {
+	t.Chdir("../..")
 	_, body, _ := strings.Cut(readText(t, "examples/minimal/main.go"), "func main() {\n")
 	body = regexp.MustCompile(`(?m)^\t|^}\n`).ReplaceAllString(body, "")
 	require.Contains(t, readText(t, "README.md"), "```go\n"+body+"```")
@@ -28,6 +29,7 @@ func TestTheREADMEShowsTheMinimalProgramWhichRuns(t *testing.T) {
 }
 
 func TestLinksInTheDocsLeadToFiles(t *testing.T) {
+	t.Chdir("../..")
 	pages, err := filepath.Glob("docs/*.md")
 	require.NoError(t, err)
 	for _, page := range append(pages, "README.md", "ARCHITECTURE.md") {

@@ -1,6 +1,6 @@
-// Package fleettest checks, with real processes, that the figures of many
-// engines reach Prometheus or a front end intact. It has only tests.
-package fleettest
+// Package integration tests the library against real programs and exporters,
+// which are too heavy for the root module. It has only tests.
+package integration
 
 import (
 	"log"
@@ -13,7 +13,7 @@ import (
 )
 
 // frontEndVariable holds the URL to which the test binary, run as an engine, ships its takes.
-const frontEndVariable = "FLEETTEST_FRONT_END"
+const frontEndVariable = "TIERSTAT_TEST_FRONT_END"
 
 func TestMain(m *testing.M) {
 	url := os.Getenv(frontEndVariable)
