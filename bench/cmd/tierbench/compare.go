@@ -1,16 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 
-	"github.com/tierstat/tierstat/bench/internal/compare"
-	"github.com/tierstat/tierstat/bench/internal/dest"
-	"github.com/tierstat/tierstat/bench/internal/results"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/report"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
 )
 
 const compareUsage = `Usage: tierbench compare RUN RUN
@@ -30,29 +27,17 @@ func compareCommand(args []string, stdout, stderr io.Writer) int {
 	}
 	var runs [2]results.Stored
 	for i, location := range args {
+		ctx, cancel := context.WithTimeout(context.Background(), destTimeout)
+		defer cancel()
 		var err error
-		if runs[i], err = readRun(location); err != nil {
+		if runs[i], err = results.Read(ctx, location); err != nil {
 			fmt.Fprintf(stderr, "tierbench: %s: %v\n", location, err)
 			return exitFailed
 		}
 	}
-	if err := compare.Print(stdout, runs[0], runs[1]); err != nil {
+	if err := report.Compare(stdout, runs[0], runs[1]); err != nil {
 		fmt.Fprintln(stderr, "tierbench:", err)
 		return exitFailed
 	}
 	return 0
-}
-
-func readRun(location string) (results.Stored, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), destTimeout)
-	defer cancel()
-	if parent, file := filepath.Split(location); file == results.ReportFile {
-		location = cmp.Or(parent, ".")
-	}
-	folder, err := dest.Open(ctx, location)
-	if err != nil {
-		return results.Stored{}, err
-	}
-	defer folder.Close()
-	return results.Read(ctx, folder)
 }

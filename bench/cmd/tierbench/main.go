@@ -9,7 +9,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/tierstat/tierstat/bench/internal/report"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/report"
 )
 
 // The exit codes besides zero.

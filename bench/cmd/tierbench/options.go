@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tierstat/tierstat/bench/internal/dest"
-	"github.com/tierstat/tierstat/bench/internal/endpoint"
-	"github.com/tierstat/tierstat/bench/internal/load"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/target"
 	"github.com/tierstat/tierstat/examples/kvcache"
 	"github.com/tierstat/tierstat/examples/workload"
 )
@@ -46,7 +46,7 @@ type options struct {
 	// mustListen is whether -listen was given, and not merely implied.
 	mustListen bool
 	// These are nil if they were not given.
-	target, prometheus *endpoint.Endpoint
+	target, prometheus *target.Endpoint
 
 	// config is every flag that applies, with no credentials.
 	config map[string]string
@@ -54,7 +54,7 @@ type options struct {
 
 func parseOptions(args []string, help io.Writer) (*options, error) {
 	o := &options{plan: load.Plan{Shape: load.Constant}, cache: kvcache.DefaultConfig()}
-	var target, prometheus string
+	var server, prometheus string
 	flags := flag.NewFlagSet("tierbench", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&o.name, "name", "", "name of the test (default: the workload's)")
@@ -69,7 +69,7 @@ func parseOptions(args []string, help io.Writer) (*options, error) {
 	flags.Float64Var(&o.plan.Speed, "speed", 0, "open loop at this `multiple` of the trace's own pace")
 	flags.Var(&o.plan.Shape, "shape", "`shape` of the load over the run: constant, ramp, ladder or spike")
 	flags.DurationVar(&o.plan.Timeout, "timeout", 10*time.Second, "how long a request may take, and how long it may wait to start")
-	flags.StringVar(&target, "target", "", "`URL` of a running server (default: the example cache, in process)")
+	flags.StringVar(&server, "target", "", "`URL` of a running server (default: the example cache, in process)")
 	flags.IntVar(&o.cores, "cores", 0, "the target's cores, for throughput per core (default: this machine's)")
 	flags.StringVar(&prometheus, "prometheus-url", "", "`URL` of a Prometheus that scrapes the target, for server_summary.json")
 	flags.StringVar(&o.instance, "prometheus-instance", "", "the target's instance `label`, if Prometheus scrapes it at another address")
@@ -92,7 +92,7 @@ func parseOptions(args []string, help io.Writer) (*options, error) {
 	case flags.NArg() > 0:
 		return nil, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	}
-	if o.target, err = parseEndpoint("-target", &target); err != nil {
+	if o.target, err = parseEndpoint("-target", &server); err != nil {
 		return nil, err
 	}
 	if o.prometheus, err = parseEndpoint("-prometheus-url", &prometheus); err != nil {
@@ -135,11 +135,11 @@ func parseOptions(args []string, help io.Writer) (*options, error) {
 }
 
 // parseEndpoint leaves the URL's public part in text.
-func parseEndpoint(name string, text *string) (*endpoint.Endpoint, error) {
+func parseEndpoint(name string, text *string) (*target.Endpoint, error) {
 	if *text == "" {
 		return nil, nil
 	}
-	at, err := endpoint.Parse(*text)
+	at, err := target.ParseEndpoint(*text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -185,9 +185,9 @@ func (o *options) validate() error {
 	_, err := workload.Generate(o.workload, o.seed)
 	return cmp.Or(
 		prefix("-workload", err),
-		prefix("-name", dest.CheckLabel(o.name)),
-		prefix("-tag", dest.CheckLabel(o.tag)),
-		prefix("-dest", dest.Check(o.dest)),
+		prefix("-name", results.CheckLabel(o.name)),
+		prefix("-tag", results.CheckLabel(o.tag)),
+		prefix("-dest", results.CheckLocation(o.dest)),
 		o.plan.Validate(),
 		o.cache.Validate(),
 	)

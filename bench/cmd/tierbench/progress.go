@@ -5,12 +5,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tierstat/tierstat/bench/internal/display"
-	"github.com/tierstat/tierstat/bench/internal/measure"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/report"
 )
 
 // showProgress reports on the load until the returned function is called.
-func (s *loadRun) showProgress(recorder *measure.Recorder) (end func()) {
+func (s *loadRun) showProgress(recorder *load.Recorder) (end func()) {
 	const (
 		frame = 200 * time.Millisecond
 		// A few causes say what is wrong; failures.csv has them all.
@@ -44,7 +44,7 @@ func (s *loadRun) showProgress(recorder *measure.Recorder) (end func()) {
 				nextLine = elapsed.Truncate(time.Second) + min(max(time.Second, (elapsed/10).Truncate(time.Second)), time.Minute)
 			}
 			s.journal.progress(min(share, 1), fmt.Sprintf("%v, %s requests, %s/s, %s failed", elapsed.Truncate(time.Second),
-				display.Number(float64(requests)), display.Number(float64(requests-failures)/elapsed.Seconds()), display.Number(float64(failures))), asLine)
+				report.Number(float64(requests)), report.Number(float64(requests-failures)/elapsed.Seconds()), report.Number(float64(failures))), asLine)
 			for _, failure := range recorder.Failures() {
 				if len(logged) < loggedCauses && !logged[failure.Cause] {
 					logged[failure.Cause] = true

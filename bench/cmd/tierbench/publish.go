@@ -10,10 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
-	"github.com/tierstat/tierstat/bench/internal/display"
-	"github.com/tierstat/tierstat/bench/internal/results"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/report"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
 )
 
 // keepMeasurements puts them on local disk before any further wait.
@@ -47,7 +46,7 @@ func (s *loadRun) add(name string, render func() ([]byte, error)) {
 func (s *loadRun) publish(stdout io.Writer) error {
 	s.add(results.ServerFile, s.run.ServerJSON)
 	s.add(results.ReportFile, func() ([]byte, error) { return s.draw(&s.run) })
-	summary := summaryOf(&s.run)
+	summary := report.Summary(&s.run)
 	fmt.Fprintf(stdout, "\n%s\n", summary)
 	for line := range strings.Lines(summary) {
 		s.journal.write(strings.TrimSuffix(line, "\n"), false)
@@ -123,23 +122,4 @@ func (s *loadRun) saveSpare() (err error) {
 		s.spare = ""
 	}
 	return err
-}
-
-func summaryOf(run *results.Run) string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "operation\trequests\tfailures\trate/s\tp50\tp99\tmax")
-	for _, o := range run.Measured.Operations {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", o.Name, display.Number(float64(o.Requests)), display.Number(float64(o.Failures)),
-			display.Number(o.Rate), display.Latency(o.P50), display.Latency(o.P99), display.Latency(o.Max))
-	}
-	table.Flush()
-	if figures, _ := run.Server.Best(); figures.HitRate != nil {
-		var tiers []string
-		for _, tier := range figures.Tiers {
-			tiers = append(tiers, display.Text(tier.Label)+" "+display.Optional(tier.HitShare, display.Percent))
-		}
-		fmt.Fprintf(&text, "hit rate %s (%s)\n", display.Percent(*figures.HitRate), strings.Join(tiers, ", "))
-	}
-	return text.String()
 }

@@ -12,14 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tierstat/tierstat/bench/internal/dest"
-	"github.com/tierstat/tierstat/bench/internal/display"
-	"github.com/tierstat/tierstat/bench/internal/hardware"
-	"github.com/tierstat/tierstat/bench/internal/harvest"
-	"github.com/tierstat/tierstat/bench/internal/load"
-	"github.com/tierstat/tierstat/bench/internal/measure"
-	"github.com/tierstat/tierstat/bench/internal/results"
-	"github.com/tierstat/tierstat/bench/internal/target"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/harvest"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/report"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/target"
 	"github.com/tierstat/tierstat/examples/kvcache"
 	"github.com/tierstat/tierstat/examples/workload"
 )
@@ -40,7 +37,7 @@ type loadRun struct {
 
 	source workload.Source
 	trace  *load.Trace // nil for a generated workload
-	folder *dest.Folder
+	folder *results.Folder
 	files  map[string][]byte
 	// spare is a local folder that holds the files until they are published.
 	spare    string
@@ -78,10 +75,10 @@ func (s *loadRun) introduce() {
 	s.run = results.Run{Name: o.name, Tag: o.tag, Description: o.describe(), Config: o.config, Plan: o.plan}
 	s.journal.log("configuration:")
 	for _, name := range slices.Sorted(maps.Keys(o.config)) {
-		s.journal.log(fmt.Sprintf("  -%-19s %s", name, cmp.Or(display.Text(o.config[name]), `""`)))
+		s.journal.log(fmt.Sprintf("  -%-19s %s", name, cmp.Or(report.Text(o.config[name]), `""`)))
 	}
 	var err error
-	if s.run.Hardware, err = hardware.Read(s.interrupts.stop); err != nil {
+	if s.run.Hardware, err = results.ReadHardware(s.interrupts.stop); err != nil {
 		s.warn("hardware facts", err)
 	}
 	s.run.Cores = cmp.Or(o.cores, s.run.Hardware.Cores)
@@ -99,8 +96,8 @@ func (s *loadRun) prepare() (err error) {
 	}
 	ctx, cancel := context.WithTimeout(s.interrupts.stop, destTimeout)
 	defer cancel()
-	id := dest.ID{Name: o.name, Tag: o.tag, Time: time.Now()}
-	if s.folder, err = dest.Claim(ctx, o.dest, id, results.StatusFile, results.Status{State: results.Running}.JSON()); err != nil {
+	id := results.ID{Name: o.name, Tag: o.tag, Time: time.Now()}
+	if s.folder, err = results.Claim(ctx, o.dest, id); err != nil {
 		return fmt.Errorf("cannot write to -dest %s: %w", o.dest, err)
 	}
 	s.journal.log("results will go to " + s.folder.Path(""))
@@ -114,7 +111,7 @@ func (s *loadRun) prepare() (err error) {
 	if err := s.openTarget(); err != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), destTimeout)
 		defer cancel()
-		return errors.Join(err, s.folder.Release(ctx, results.StatusFile))
+		return errors.Join(err, s.folder.Release(ctx))
 	}
 	return nil
 }
@@ -164,7 +161,7 @@ func (s *loadRun) connectPrometheus() (err error) {
 	} else {
 		subject.URL, subject.Labels = &url.URL{Scheme: "http", Host: s.exporter.Address}, o.labels()
 	}
-	s.prometheus, err = harvest.Connect(s.interrupts.stop, o.prometheus, subject, func() {
+	s.prometheus, err = harvest.Connect(s.interrupts.stop, o.prometheus.String(), o.prometheus.Client(1), subject, func() {
 		s.journal.log("waiting for Prometheus to scrape the target, so that earlier traffic is left out")
 	})
 	return err
@@ -191,7 +188,7 @@ func (s *loadRun) openTarget() error {
 // measure runs the load, and returns the workload's error if it had one.
 func (s *loadRun) measure() (failure error) {
 	s.journal.log(s.run.Description)
-	runner := load.Runner{Plan: s.options.plan, Source: s.source, Target: s.target, Recorder: measure.NewRecorder(s.options.plan.OpenLoop())}
+	runner := load.Runner{Plan: s.options.plan, Source: s.source, Target: s.target, Recorder: load.NewRecorder(s.options.plan.OpenLoop())}
 	watcher := harvest.Watch(s.interrupts.stop, s.target)
 	endProgress := s.showProgress(runner.Recorder)
 	s.run.Measured, failure = runner.Run(s.interrupts.stop, s.interrupts.hurry)
@@ -238,7 +235,7 @@ func (s *loadRun) conclude(failure error) {
 	if failure == nil && measured.Empty() && !s.options.allowEmpty {
 		why := "none was made"
 		if len(measured.Failures) > 0 {
-			why = slices.MinFunc(measured.Failures, func(a, b measure.Failure) int { return cmp.Compare(a.First, b.First) }).Cause
+			why = slices.MinFunc(measured.Failures, func(a, b load.Failure) int { return cmp.Compare(a.First, b.First) }).Cause
 		}
 		failure = fmt.Errorf("no measurements: no request succeeded (%s); -allow-empty-stats accepts that", why)
 	}

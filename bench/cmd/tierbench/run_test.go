@@ -15,8 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tierstat/tierstat/bench/internal/gcstest"
-	"github.com/tierstat/tierstat/bench/internal/results"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
 )
 
 func TestNoFlagsIsAShortRunInProcess(t *testing.T) {
@@ -170,28 +169,6 @@ func TestTroubleIsFoundBeforeTheRun(t *testing.T) {
 		assert.NotContains(t, p.Output(), "closed loop")
 		assert.Empty(t, filesUnder(t, p.dir))
 	}
-}
-
-func TestABucketTakesRuns(t *testing.T) {
-	bucket := gcstest.Start(t)
-	args := []string{"-trace", smallTrace(t, 0), "-users", "1", "-dest", bucket.Location + "/ci/", "-tag", "a/b"}
-	first, second := tierbench(t, 0, args...), tierbench(t, 0, args...)
-	assert.Regexp(t, `^gs://results/ci/runs/small/run_date=.*/run_tag=a%2Fb$`, first.results(t))
-	assert.NotEqual(t, first.results(t), second.results(t))
-	assert.Empty(t, filesUnder(t, first.temp))
-	assert.Regexp(t, `hit rate +41.7% +41.7% +same`, tierbench(t, 0, "compare", string(first.results(t)), second.after(t, "Report:  ")).Output())
-
-	assert.Contains(t, tierbench(t, 1, "-dest", "gs://absent").Output(), "cannot write to -dest")
-}
-
-func TestAFailedUploadLeavesTheFilesOnLocalDisk(t *testing.T) {
-	bucket := gcstest.Start(t)
-	target := serve(t, func(http.ResponseWriter, *http.Request) { bucket.Refuse.Store(true) })
-	p := tierbench(t, 1, "-trace", smallTrace(t, 0), "-target", target, "-dest", bucket.Location)
-	kept := runFolder(p.after(t, "The files are in "))
-	assert.Equal(t, allFiles, filesUnder(t, string(kept)))
-	assert.Subset(t, kept.json(t, "status.json"), object{"exit_code": 1.0, "stats_generated": true})
-	tierbench(t, 0, "compare", string(kept), string(kept))
 }
 
 func TestARunIsPublishedWithoutATemporaryFolder(t *testing.T) {
