@@ -55,7 +55,8 @@ type Tally struct {
 	AbandonedRetries, UncachedChunks uint64
 }
 
-// Open makes an empty cache, and a folder of its own if it has a disk tier.
+// Open makes an empty cache, and a folder of its own if it has a disk tier. It
+// also removes the folders that killed processes left in Config.Dir.
 func Open(config Config) (*Cache, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
@@ -68,6 +69,7 @@ func Open(config Config) (*Cache, error) {
 	if c.tracker, err = tiering.NewMetricsTracker(trackerConfig); err != nil {
 		return nil, err
 	}
+	removeAbandoned(config.Dir)
 	if config.DiskChunks == 0 {
 		return c, nil
 	}

@@ -207,6 +207,34 @@ func TestOnlyTimedRequestsReachTheDelayHistogram(t *testing.T) {
 	assert.InDelta(t, 200, primary.SyncDelay.Count(), 100)
 }
 
+func TestOpenRemovesOnlyAbandonedFolders(t *testing.T) {
+	dir, elsewhere := t.TempDir(), t.TempDir()
+	in := func(c *kvcache.Config) { c.Dir = dir }
+	open(t, 1, 1, in)
+	plant := func(folder string, names ...string) {
+		require.NoError(t, os.MkdirAll(folder, 0o700))
+		for _, name := range names {
+			require.NoError(t, os.WriteFile(filepath.Join(folder, name), nil, 0o600))
+		}
+	}
+	plant(filepath.Join(dir, "kvcache-starting"), "lock")
+	plant(filepath.Join(dir, "kvcache-without-a-lock"), "0.chunks")
+	plant(filepath.Join(dir, "another-name"), "lock", "0.chunks")
+	plant(elsewhere, "lock", "0.chunks")
+	if runtime.GOOS != "windows" {
+		require.NoError(t, os.Symlink(elsewhere, filepath.Join(dir, "kvcache-link")))
+	}
+	kept, err := filepath.Glob(filepath.Join(dir, "*", "*"))
+	require.NoError(t, err)
+	plant(filepath.Join(dir, "kvcache-abandoned"), "lock", "0.chunks", "7.chunks")
+
+	open(t, 1, 0, in)
+	left, err := filepath.Glob(filepath.Join(dir, "*", "*"))
+	require.NoError(t, err)
+	assert.Equal(t, kept, left)
+	assert.NoDirExists(t, filepath.Join(dir, "kvcache-abandoned"))
+}
+
 func chunkFiles(t *testing.T, dir string) []string {
 	files, err := filepath.Glob(filepath.Join(dir, "kvcache-*", "*.chunks"))
 	require.NoError(t, err)

@@ -35,6 +35,9 @@ type Config struct {
 	JobTimeout time.Duration
 	// Faults injects trouble into the disk.
 	Faults FaultPlan
+	// OnJobFailure, if set, is told why each failed "promotion" or "cascade"
+	// failed. It may be called from several goroutines, and must not wait.
+	OnJobFailure func(kind string, err error) `json:"-"`
 }
 
 // DefaultConfig returns a cache small enough for any machine: 2.5 MB of chunks
@@ -52,7 +55,7 @@ func DefaultConfig() Config {
 	}
 }
 
-// RegisterFlags binds a flag to every field but Synchronous. The fields'
+// RegisterFlags binds a flag to every setting but Synchronous. The fields'
 // present values are the defaults.
 func (c *Config) RegisterFlags(flags *flag.FlagSet) {
 	flags.IntVar(&c.PrimaryChunks, "primary-chunks", c.PrimaryChunks, "chunks that fit in RAM; fewer by default if they would pass 1 GiB")

@@ -104,6 +104,6 @@ func (d *disk) close() error {
 	case err := <-removed:
 		return err
 	case <-time.After(limit):
-		return fmt.Errorf("disk tier: no answer in %v; %s may be left behind", limit, d.slots.dir)
+		return fmt.Errorf("disk tier: no answer in %v; %s may be left behind", limit, d.slots.path)
 	}
 }

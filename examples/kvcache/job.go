@@ -63,6 +63,7 @@ func (r request) startPromotion(b batch) *promotion {
 
 func (p *promotion) Finish(result jobs.Result) {
 	c := p.cache
+	c.reportFailure("promotion", result.Err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p.finished, p.landed = true, len(p.batch.chunks)
@@ -123,6 +124,7 @@ func (r request) startCascade(chunks []*chunk) *jobs.Handle {
 
 func (s *cascade) Finish(result jobs.Result) {
 	c := s.cache
+	c.reportFailure("cascade", result.Err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.tally.Cascades++
@@ -132,6 +134,12 @@ func (s *cascade) Finish(result jobs.Result) {
 		c.tally.WrittenBytes += c.bytes(len(s.chunks))
 	}
 	s.finish(result, s.chunks)
+}
+
+func (c *Cache) reportFailure(kind string, err error) {
+	if err != nil && c.config.OnJobFailure != nil {
+		c.config.OnJobFailure(kind, err)
+	}
 }
 
 func (c *Cache) bytes(chunks int) uint64 { return uint64(chunks) * uint64(c.config.ChunkBytes) }

@@ -2,9 +2,7 @@ package kvcache
 
 import (
 	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -21,8 +19,7 @@ var (
 // slots. When all are taken, the least recently used one is written over. That
 // bounds the folder, and is far quicker than a file for each chunk.
 type slots struct {
-	dir        string
-	files      []*os.File
+	*folder
 	capacity   int
 	chunkBytes int
 
@@ -39,24 +36,15 @@ type slot struct {
 }
 
 func openSlots(parent string, capacity, chunkBytes int) (*slots, error) {
-	const files = 8
 	index, err := simplelru.NewLRU[lookup.Key, slot](capacity, nil)
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp(parent, "kvcache-")
+	folder, err := makeFolder(parent)
 	if err != nil {
 		return nil, err
 	}
-	s := &slots{dir: dir, capacity: capacity, chunkBytes: chunkBytes, index: index}
-	for i := range files {
-		file, err := os.Create(filepath.Join(dir, fmt.Sprintf("%d.chunks", i)))
-		if err != nil {
-			return nil, errors.Join(err, s.remove())
-		}
-		s.files = append(s.files, file)
-	}
-	return s, nil
+	return &slots{folder: folder, capacity: capacity, chunkBytes: chunkBytes, index: index}, nil
 }
 
 // locate deals runs of slots to the files in turn, so that files grow only as
@@ -130,22 +118,4 @@ func (s *slots) take() (number int) {
 		number = oldest.number
 	}
 	return number
-}
-
-// remove deletes the cache's files, then the folder unless someone else has
-// put something in it.
-func (s *slots) remove() error {
-	var errs []error
-	for _, file := range s.files {
-		errs = append(errs, file.Close(), os.Remove(file.Name()))
-	}
-	if others, _ := os.ReadDir(s.dir); len(others) == 0 {
-		errs = append(errs, os.Remove(s.dir))
-	}
-	for i, err := range errs {
-		if errors.Is(err, os.ErrNotExist) { // a cleaner of temporary files got there first
-			errs[i] = nil
-		}
-	}
-	return errors.Join(errs...)
 }

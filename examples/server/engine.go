@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/codes"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
@@ -43,6 +44,7 @@ func (e *engine) useTurn(ctx context.Context, name string, kind trace.SpanKind, 
 	defer span.End()
 	outcome, err := e.cache.Serve(ctx, keys)
 	if err != nil {
+		span.SetAttributes(semconv.ErrorType(err))
 		span.SetStatus(codes.Error, err.Error())
 	}
 	return outcome, err

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -62,7 +62,7 @@ func (x *exports) startReport(o options, source metrics.Source) error {
 	reporter, err := metrics.NewReporter(source, sink, metrics.ReporterOptions{
 		Interval: o.interval,
 		Metadata: o.labels(),
-		OnError:  func(err error) { fmt.Fprintln(os.Stderr, "server: -report:", err) },
+		OnError:  func(err error) { log.Println("-report:", err) },
 	})
 	if err != nil {
 		return fmt.Errorf("-report: %w", err)

@@ -13,10 +13,10 @@ import (
 	"log"
 	"net"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
+	"github.com/go-logr/stdr"
+	"go.opentelemetry.io/otel"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tierstat/tierstat/examples/kvcache"
@@ -31,23 +31,22 @@ func main() {
 		fmt.Fprintf(os.Stderr, "server: %v (-h lists the flags)\n", err)
 		os.Exit(2)
 	}
-	if err := run(o, log.New(os.Stdout, "", 0)); err != nil {
-		fmt.Fprintln(os.Stderr, "server:", err)
+	stdout, stderr := newOutput(os.Stdout), newOutput(os.Stderr)
+	// The HTTP server and the OpenTelemetry SDK report to the standard logger too.
+	log.SetOutput(stderr)
+	log.SetFlags(0)
+	log.SetPrefix("server: ")
+	otel.SetLogger(stdr.New(log.Default()))
+
+	err = run(o, log.New(stdout, "", 0))
+	stdout.flush()
+	if err != nil {
+		log.Print(err)
+	}
+	stderr.flush()
+	if err != nil {
 		os.Exit(1)
 	}
-}
-
-// untilSignal catches the signals whose default would leave the cache's files
-// behind. A second one ends the process at once.
-func untilSignal() context.Context {
-	signal.Ignore(syscall.SIGPIPE)
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signals = append(signals, syscall.SIGHUP)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	context.AfterFunc(ctx, stop)
-	return ctx
 }
 
 // run serves until a signal comes or something fails.
@@ -59,7 +58,8 @@ func run(o options, out *log.Logger) (err error) {
 		}
 		defer trace.close()
 	}
-	ctx := untilSignal() // not sooner: nothing else interrupts the opening of a named pipe
+	// Opening a named pipe can block, and only an uncaught signal interrupts it.
+	ctx := untilSignal()
 	listener, err := net.Listen("tcp", o.listen)
 	if err != nil {
 		return fmt.Errorf("-listen: %w", err)
@@ -67,6 +67,7 @@ func run(o options, out *log.Logger) (err error) {
 	defer listener.Close()
 
 	o.cache.Faults.Notify = func(fault kvcache.Fault) { out.Printf("disk fault: %s", fault) }
+	o.cache.OnJobFailure = newFailureLog(log.Default()).add
 	cache, err := kvcache.Open(o.cache)
 	if err != nil {
 		return err
@@ -99,21 +100,4 @@ func run(o options, out *log.Logger) (err error) {
 		out.Print("stopped")
 	}
 	return err
-}
-
-// printTables keeps quiet while no request comes.
-func printTables(ctx context.Context, cache *kvcache.Cache, interval time.Duration, out *log.Logger) {
-	start, ticks := time.Now(), time.Tick(interval)
-	var printed uint64
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
-		if requests := cache.Tally().Requests; requests != printed {
-			printed = requests
-			out.Printf("\n%d requests in %v\n%s", requests, time.Since(start).Round(time.Second), cache.Tracker().Stats())
-		}
-	}
 }

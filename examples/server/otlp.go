@@ -3,8 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"log"
 	"os"
+	"slices"
 	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -28,39 +29,51 @@ const (
 
 // otlpProtocol reads the variables that the SDK leaves to the program, for the
 // signal "METRICS" or "TRACES". It returns "" if the signal is off.
-func otlpProtocol(signal string) (string, error) {
-	env := func(name string) string { return strings.ToLower(strings.TrimSpace(os.Getenv("OTEL_" + name))) }
-	setting := func(name string) string {
-		return cmp.Or(env("EXPORTER_OTLP_"+signal+"_"+name), env("EXPORTER_OTLP_"+name))
+func otlpProtocol(signal string) string {
+	if choice("OTEL_SDK_DISABLED", "true", "false") == "true" {
+		return ""
 	}
-	exporter, protocol := env(signal+"_EXPORTER"), cmp.Or(setting("PROTOCOL"), protocolHTTP)
-	switch {
-	case env("SDK_DISABLED") == "true", exporter == "none", exporter == "" && setting("ENDPOINT") == "":
-		return "", nil
-	case exporter != "" && exporter != "otlp":
-		return "", fmt.Errorf("OTEL_%s_EXPORTER must be otlp or none, got %q", signal, exporter)
-	case protocol != protocolHTTP && protocol != protocolGRPC:
-		return "", fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL must be %s or %s, got %q", protocolHTTP, protocolGRPC, protocol)
+	exporter := choice("OTEL_"+signal+"_EXPORTER", "otlp", "none")
+	endpoint := cmp.Or(variable("OTEL_EXPORTER_OTLP_"+signal+"_ENDPOINT"), variable("OTEL_EXPORTER_OTLP_ENDPOINT"))
+	if exporter == "none" || exporter == "" && endpoint == "" {
+		return ""
 	}
-	return protocol, nil
+	return cmp.Or(
+		choice("OTEL_EXPORTER_OTLP_"+signal+"_PROTOCOL", protocolHTTP, protocolGRPC),
+		choice("OTEL_EXPORTER_OTLP_PROTOCOL", protocolHTTP, protocolGRPC),
+		protocolHTTP)
 }
 
-func otlpResource(ctx context.Context) (*resource.Resource, error) {
-	return resource.New(ctx,
+func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+// choice returns a variable that has one of the known values. It warns of any
+// other value and ignores it, as OpenTelemetry's specification asks.
+func choice(name string, known ...string) string {
+	value := strings.ToLower(variable(name))
+	if value != "" && !slices.Contains(known, value) {
+		log.Printf("ignoring %s=%q: want %s", name, value, strings.Join(known, " or "))
+		_ = os.Unsetenv(name) // so that the SDK ignores it too
+		return ""
+	}
+	return value
+}
+
+func otlpResource(ctx context.Context) *resource.Resource {
+	// The only error is a malformed OTEL_RESOURCE_ATTRIBUTES. The SDK warns of
+	// that itself, and the resource holds whatever could be read.
+	service, _ := resource.New(ctx,
 		resource.WithAttributes(semconv.ServiceName("tierstat-example")),
 		resource.WithTelemetrySDK(),
 		resource.WithFromEnv())
+	return service
 }
 
 func (x *exports) startOTLPMetrics(ctx context.Context, source metrics.Source, labels map[string]string) error {
-	protocol, err := otlpProtocol("METRICS")
+	protocol := otlpProtocol("METRICS")
 	if protocol == "" {
-		return err
+		return nil
 	}
-	service, err := otlpResource(ctx)
-	if err != nil {
-		return err
-	}
+	var err error
 	var exporter sdkmetric.Exporter
 	if protocol == protocolGRPC {
 		exporter, err = otlpmetricgrpc.New(ctx)
@@ -82,20 +95,17 @@ func (x *exports) startOTLPMetrics(ctx context.Context, source metrics.Source, l
 		return err
 	}
 	reader := sdkmetric.NewPeriodicReader(exporter, sdkmetric.WithProducer(producer))
-	provider := sdkmetric.NewMeterProvider(sdkmetric.WithResource(service), sdkmetric.WithReader(reader))
+	provider := sdkmetric.NewMeterProvider(sdkmetric.WithResource(otlpResource(ctx)), sdkmetric.WithReader(reader))
 	x.flushes = append(x.flushes, warnOnly(provider.Shutdown))
 	return nil
 }
 
 func (x *exports) startOTLPTraces(ctx context.Context) error {
-	protocol, err := otlpProtocol("TRACES")
+	protocol := otlpProtocol("TRACES")
 	if protocol == "" {
-		return err
+		return nil
 	}
-	service, err := otlpResource(ctx)
-	if err != nil {
-		return err
-	}
+	var err error
 	var exporter sdktrace.SpanExporter
 	if protocol == protocolGRPC {
 		exporter, err = otlptracegrpc.New(ctx)
@@ -105,7 +115,7 @@ func (x *exports) startOTLPTraces(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	provider := sdktrace.NewTracerProvider(sdktrace.WithResource(service), sdktrace.WithBatcher(exporter))
+	provider := sdktrace.NewTracerProvider(sdktrace.WithResource(otlpResource(ctx)), sdktrace.WithBatcher(exporter))
 	x.tracer = provider.Tracer("github.com/tierstat/tierstat/examples/server")
 	x.flushes = append(x.flushes, warnOnly(provider.Shutdown))
 	return nil
@@ -115,7 +125,7 @@ func (x *exports) startOTLPTraces(ctx context.Context) error {
 func warnOnly(flush func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		if err := flush(ctx); err != nil {
-			fmt.Fprintln(os.Stderr, "server: the last OTLP export failed:", err)
+			log.Println("the last OTLP export failed:", err)
 		}
 		return nil
 	}

@@ -14,12 +14,17 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 	metricservice "go.opentelemetry.io/proto/otlp/collector/metrics/v1"
 	traceservice "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	metricpb "go.opentelemetry.io/proto/otlp/metrics/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/tierstat/tierstat/examples/kvcache"
 )
 
 // receiver keeps the latest metric and span of each name.
@@ -139,8 +144,9 @@ func TestOTLPIsOffUnlessAskedFor(t *testing.T) {
 		"EXPORTER_OTLP_ENDPOINT=x METRICS_EXPORTER=none":                                                 "",
 		"EXPORTER_OTLP_METRICS_ENDPOINT=x":                                                               protocolHTTP,
 		"METRICS_EXPORTER=otlp EXPORTER_OTLP_PROTOCOL=http/protobuf EXPORTER_OTLP_METRICS_PROTOCOL=grpc": protocolGRPC,
-		"METRICS_EXPORTER=console":                                                                       `OTEL_METRICS_EXPORTER must be otlp or none, got "console"`,
-		"METRICS_EXPORTER=otlp EXPORTER_OTLP_PROTOCOL=http/json":                                         `OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or grpc, got "http/json"`,
+		"METRICS_EXPORTER=console":                                                                       "",
+		"METRICS_EXPORTER=console EXPORTER_OTLP_ENDPOINT=x":                                              protocolHTTP,
+		"METRICS_EXPORTER=otlp EXPORTER_OTLP_PROTOCOL=grpc EXPORTER_OTLP_METRICS_PROTOCOL=http/json":     protocolGRPC,
 	} {
 		t.Run(variables, func(t *testing.T) {
 			for _, inherited := range os.Environ() {
@@ -152,11 +158,34 @@ func TestOTLPIsOffUnlessAskedFor(t *testing.T) {
 				name, value, _ := strings.Cut(variable, "=")
 				t.Setenv("OTEL_"+name, value)
 			}
-			got, err := otlpProtocol("METRICS")
-			if err != nil {
-				got = err.Error()
-			}
-			assert.Equal(t, want, got)
+			assert.Equal(t, want, otlpProtocol("METRICS"))
 		})
 	}
+}
+
+func TestUnknownOTELValuesAreNamedAndIgnored(t *testing.T) {
+	t.Parallel()
+	var r receiver
+	unknown := []string{"OTEL_SDK_DISABLED=yes", "OTEL_TRACES_EXPORTER=zipkin", "OTEL_EXPORTER_OTLP_PROTOCOL=http/json"}
+	server := binary.With(unknown...).With("OTEL_RESOURCE_ATTRIBUTES=malformed", "OTEL_EXPORTER_OTLP_ENDPOINT="+r.listenHTTP(t)).Start(t, "-workload", "none")
+	server.Post(t, 1)
+	stop(t, server, os.Interrupt)
+	received[*tracepb.Span](t, &r.spans, "POST /requests")
+	for _, variable := range unknown {
+		name, _, _ := strings.Cut(variable, "=")
+		assert.Regexp(t, "ignoring .*"+name, server.Output())
+	}
+}
+
+func TestAFailedRequestsSpanHasAnErrorType(t *testing.T) {
+	t.Parallel()
+	cache, err := kvcache.Open(kvcache.Config{PrimaryChunks: 1, ChunkBytes: 1, Patience: 1, JobTimeout: 1, Dir: t.TempDir()})
+	require.NoError(t, err)
+	require.NoError(t, cache.Close())
+	spans := tracetest.NewSpanRecorder()
+	e := newEngine(cache, 1, sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)).Tracer(""))
+	_, err = e.serve(t.Context(), nil)
+	require.ErrorIs(t, err, kvcache.ErrClosed)
+	require.Len(t, spans.Ended(), 1)
+	assert.Contains(t, spans.Ended()[0].Attributes(), semconv.ErrorType(err))
 }

@@ -106,9 +106,15 @@ func (p *Process) Wait(tb testing.TB) int {
 	return p.cmd.ProcessState.ExitCode()
 }
 
+// Signal sends a signal and does not wait.
+func (p *Process) Signal(tb testing.TB, signal os.Signal) {
+	tb.Helper()
+	require.NoError(tb, p.cmd.Process.Signal(signal))
+}
+
 // Stop sends a signal and returns the exit code.
 func (p *Process) Stop(tb testing.TB, signal os.Signal) int {
 	tb.Helper()
-	require.NoError(tb, p.cmd.Process.Signal(signal))
+	p.Signal(tb, signal)
 	return p.Wait(tb)
 }
