@@ -71,7 +71,11 @@ func (j Job) Finish(result jobs.Result) {
 		return
 	}
 	if l.detector != nil {
-		t.observeStore(l.detector, done.chunks*t.config.ChunkBytes, done.took, result.Err)
+		bytes := done.moved
+		if _, measured := result.Bytes(); !measured {
+			bytes = done.chunks * t.config.ChunkBytes // also if the store failed
+		}
+		t.observeStore(l.detector, bytes, done.took, result.Err)
 	}
 	if j.span != nil {
 		l.endSpan(j.span, done, result.Err)

@@ -1,12 +1,14 @@
 package tiering_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/tierstat/tierstat/jobs"
 	"github.com/tierstat/tierstat/metrics"
@@ -53,4 +55,38 @@ func TestPromotionsThatFillThePrimaryTierShow(t *testing.T) {
 	tracker.PromotionAllocationFailed()
 	require.InDelta(t, 1, tracker.Stats().Tier(1).Promotions.PrimaryUsage, 0)
 	require.InDelta(t, 1, tracker.Stats().Value(metrics.AllocationFailures), 0)
+}
+
+func TestAJobCountsTheBytesThatReallyMoved(t *testing.T) {
+	success, failure := jobs.Result{TransferTime: time.Second}, jobs.Result{Err: errDisk, Landed: 3, TransferTime: time.Second}
+	for name, c := range map[string]struct {
+		result                          jobs.Result
+		read, written, observed, misuse int64
+	}{
+		"not measured":           {success, 1000, 1000, 1000, 0},
+		"six of ten skipped":     {success.WithBytes(400), 400, 400, 400, 0},
+		"all skipped":            {success.WithBytes(0), 0, 0, 0, 0},
+		"with headers":           {success.WithBytes(1010), 1010, 1010, 1010, 0},
+		"failed, not measured":   {failure, 300, 0, 1000, 0},
+		"failed part of the way": {failure.WithBytes(250), 250, 250, 250, 0},
+		"failed at once":         {failure.WithBytes(0), 0, 0, 0, 0},
+		"negative":               {success.WithBytes(-1), 0, 0, 0, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, spans := startTrace(t, sdktrace.AlwaysSample())
+			detector := &fakeDetector{}
+			tracker := newTracker(t, withDetector(detector))
+			request := tracker.NewRequest(ctx)
+			request.StartPromotion(1, 10).Finish(c.result)
+			request.StartCascade(1, 10).Finish(c.result)
+
+			stats := tracker.Stats()
+			require.EqualValues(t, c.read, stats.Tier(1).Promotions.Bytes)
+			require.EqualValues(t, c.written, stats.Tier(1).Cascades.Bytes)
+			require.Equal(t, c.observed, detector.observed.bytes)
+			require.Equal(t, fmt.Sprint(c.read), attributesOf(spans.Ended()[0])["tierstat.bytes"])
+			require.Equal(t, fmt.Sprint(c.written), attributesOf(spans.Ended()[1])["tierstat.bytes"])
+			require.InDelta(t, c.misuse, stats.Value(metrics.Misuse, "size"), 0)
+		})
+	}
 }

@@ -72,7 +72,7 @@ type laneTotals struct {
 }
 
 type finishedJob struct {
-	chunks, delivered  int64
+	chunks, moved      int64 // moved is in bytes
 	took, transferTime time.Duration
 }
 
@@ -124,7 +124,7 @@ func (l *lane) finish(j Job, result jobs.Result) (done finishedJob, first bool) 
 		l.mu.Unlock()
 		return done, false
 	}
-	done.chunks, done.delivered, done.transferTime = node.chunks, node.chunks, t.notNegative(result.TransferTime)
+	done.chunks, done.transferTime = node.chunks, t.notNegative(result.TransferTime)
 	if !withdrawn {
 		l.stalled = false
 	} else if l.stalled && node.began == l.stalledSince { // no sign of life: the next store's wait stands
@@ -135,20 +135,14 @@ func (l *lane) finish(j Job, result jobs.Result) (done finishedJob, first bool) 
 	l.inFlight--
 	l.pinned -= done.chunks
 
-	landed := min(max(0, int64(result.Landed)), done.chunks)
-	if landed != int64(result.Landed) {
-		t.misused(badSize)
-	}
+	done.moved = l.bytesMoved(done.chunks, result)
 	latency := &l.latency[0]
 	if result.Err != nil {
 		l.failures++
-		latency, done.delivered = &l.latency[1], 0
-		if l.direction == promotion {
-			done.delivered = landed
-		}
+		latency = &l.latency[1]
 	}
-	if result.Err == nil || done.delivered > 0 {
-		l.bytes.Add(uint64(done.delivered * t.config.ChunkBytes))
+	if result.Err == nil || done.moved > 0 {
+		l.bytes.Add(uint64(done.moved))
 		l.transferTime.Add(uint64(done.transferTime))
 	}
 	if l.direction == promotion {
@@ -160,6 +154,26 @@ func (l *lane) finish(j Job, result jobs.Result) (done finishedJob, first bool) 
 	}
 	l.mu.Unlock()
 	return done, true
+}
+
+// bytesMoved is the host's own figure if it gave one, and otherwise the size of
+// the chunks that were delivered.
+func (l *lane) bytesMoved(chunks int64, result jobs.Result) int64 {
+	t := l.tracker
+	landed := min(max(0, int64(result.Landed)), chunks)
+	moved, measured := result.Bytes()
+	if landed != int64(result.Landed) || moved < 0 {
+		t.misused(badSize)
+	}
+	switch {
+	case measured:
+		return max(0, moved)
+	case result.Err == nil:
+		return chunks * t.config.ChunkBytes
+	case l.direction == promotion:
+		return landed * t.config.ChunkBytes
+	}
+	return 0
 }
 
 func (l *lane) borrowNode() *jobNode {

@@ -2,12 +2,9 @@ package tiering
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tierstat/tierstat/internal/hist"
@@ -103,19 +100,4 @@ func (s *requestSpan) end() {
 	}
 	s.SetAttributes(attributes...)
 	s.End()
-}
-
-func (l *lane) endSpan(span *childSpan, done finishedJob, err error) {
-	span.SetAttributes(
-		attribute.String("tierstat.tier", l.tracker.labels[l.tier]),
-		attribute.Int64("tierstat.chunks", done.chunks),
-		attribute.Int64("tierstat.bytes", done.delivered*l.tracker.config.ChunkBytes),
-		attribute.Float64("tierstat.queue_seconds", max(0, done.took-done.transferTime).Seconds()),
-		attribute.Float64("tierstat.transfer_seconds", done.transferTime.Seconds()))
-	if err != nil {
-		// Sprint survives an Error method that panics. OTLP drops a whole
-		// batch of spans for one invalid string, such as a file name.
-		span.SetStatus(codes.Error, strings.ToValidUTF8(fmt.Sprint(err), "\uFFFD"))
-	}
-	span.End()
 }

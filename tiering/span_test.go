@@ -70,6 +70,7 @@ func TestATracedRequestLeavesOneSpanAndEachOfItsJobsAnother(t *testing.T) {
 		}, attributesOf(own))
 		require.Equal(t, map[string]string{
 			"tierstat.tier": "1:fs", "tierstat.chunks": "3", "tierstat.bytes": "200", "tierstat.queue_seconds": "3", "tierstat.transfer_seconds": "1",
+			"error.type": "*errors.errorString",
 		}, attributesOf(failed))
 		require.Equal(t, sdktrace.Status{Code: codes.Error, Description: "disk on fire"}, failed.Status())
 	})
