@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -26,10 +27,17 @@ type bucket struct {
 	Refuse atomic.Bool
 }
 
+// interference may answer a call in place of the bucket, or pass it on.
+type interference func(w http.ResponseWriter, r *http.Request, bucket http.Handler)
+
 // startBucket points STORAGE_EMULATOR_HOST at the server until the test ends, so that
 // neither the test nor its child processes look for Google. A parallel test
 // cannot call it.
 func startBucket(t *testing.T) *bucket {
+	return startBucketBehind(t, func(w http.ResponseWriter, r *http.Request, bucket http.Handler) { bucket.ServeHTTP(w, r) })
+}
+
+func startBucketBehind(t *testing.T, interfere interference) *bucket {
 	bucket, front := &bucket{Location: "gs://results"}, httptest.NewUnstartedServer(nil)
 	host := front.Listener.Addr().String()
 	server, err := fakestorage.NewServerWithOptions(fakestorage.Options{NoListener: true, Scheme: "http", PublicHost: host, ExternalURL: "http://" + host})
@@ -40,7 +48,7 @@ func startBucket(t *testing.T) *bucket {
 			http.Error(w, "access denied", http.StatusForbidden)
 			return
 		}
-		server.HTTPHandler().ServeHTTP(w, r)
+		interfere(w, r, server.HTTPHandler())
 	})
 	front.Start()
 	t.Cleanup(server.Stop)
@@ -88,4 +96,54 @@ func TestAFailedUploadLeavesTheFilesOnLocalDisk(t *testing.T) {
 	assert.Equal(t, allFiles, filesUnder(t, string(kept)))
 	assert.Subset(t, kept.json(t, "status.json"), object{"exit_code": 1.0, "stats_generated": true})
 	tierbench(t, 0, "compare", string(kept), string(kept))
+}
+
+func TestAnUploadIsRetriedAndTheStatusChangesOnceASecond(t *testing.T) {
+	var mu sync.Mutex
+	calls := map[string]int{}
+	var statusWrites []time.Time
+	bucket := startBucketBehind(t, func(w http.ResponseWriter, r *http.Request, bucket http.Handler) {
+		mu.Lock()
+		defer mu.Unlock()
+		name := r.URL.Query().Get("name")
+		calls[name]++
+		switch file := path.Base(name); {
+		case file == "stats.csv" && calls[name] == 1:
+			w.WriteHeader(http.StatusTooManyRequests)
+		case file == "report.html" && calls[name] == 1:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case file == "status.json":
+			answer := w
+			if calls[name] == 1 { // the claim is stored, but its answer is lost
+				answer = httptest.NewRecorder()
+				w.WriteHeader(http.StatusServiceUnavailable)
+			}
+			if calls[name] != 2 { // the retry is refused, and changes nothing
+				statusWrites = append(statusWrites, time.Now())
+			}
+			bucket.ServeHTTP(answer, r)
+		default:
+			bucket.ServeHTTP(w, r)
+		}
+	})
+	run := string(tierbench(t, 0, "-trace", smallTrace(t, 0), "-dest", bucket.Location).results(t))
+	tierbench(t, 0, "compare", run, run)
+
+	mu.Lock()
+	defer mu.Unlock()
+	delete(calls, "")
+	assert.Len(t, calls, len(allFiles), "one folder was claimed")
+	require.Len(t, statusWrites, 3)
+	for i := 1; i < len(statusWrites); i++ {
+		assert.GreaterOrEqual(t, statusWrites[i].Sub(statusWrites[i-1]), time.Second)
+	}
+}
+
+func TestARefusalIsNotTakenForAMissingRun(t *testing.T) {
+	bucket := startBucket(t)
+	run := bucket.Location + "/run"
+	assert.Contains(t, tierbench(t, 1, "compare", run, run).Output(), "no status.json")
+	bucket.Refuse.Store(true)
+	assert.Contains(t, tierbench(t, 1, "compare", run, run).Output(), "status.json: no permission")
+	assert.Contains(t, tierbench(t, 1, "-dest", run).Output(), "no permission")
 }

@@ -2,6 +2,7 @@ package results
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
 )
 
@@ -93,12 +95,15 @@ func (f *Folder) claim(ctx context.Context) (taken bool, err error) {
 			return false, err
 		}
 	}
-	marker := Status{State: Running}.JSON()
-	err = f.write(ctx, StatusFile, marker, true)
+	marker, claimant := Status{State: Running}.JSON(), rand.Text()
+	err = f.write(ctx, StatusFile, marker, blob.WriterOptions{IfNotExist: true, Metadata: map[string]string{"claimant": claimant}})
 	if gcerrors.Code(err) == gcerrors.FailedPrecondition {
-		return true, nil
-	}
-	if err != nil {
+		// A retried write can find its own first attempt.
+		if found, err := f.bucket.Attributes(ctx, f.key(StatusFile)); err != nil || found.Metadata["claimant"] != claimant {
+			return true, nil
+		}
+		f.statusWritten = time.Now()
+	} else if err != nil {
 		return false, err
 	}
 	// The marker is replaced after the run, which takes a further permission.

@@ -6,20 +6,26 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"os"
 	"path"
 	"path/filepath"
 	"strings"
+	"time"
 
+	"cloud.google.com/go/storage"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/fileblob"
 	_ "gocloud.dev/blob/gcsblob" // registers gs://
 	"gocloud.dev/gcerrors"
+	"google.golang.org/api/googleapi"
 )
 
 const (
 	gcsScheme    = "gs://"
 	maxFileBytes = 64 << 20
+	// rewriteGap is how often Cloud Storage lets one object change.
+	rewriteGap = time.Second
 )
 
 // Folder is a local folder, or a prefix in a bucket.
@@ -28,6 +34,8 @@ type Folder struct {
 	// root is the bucket's absolute path, or gs://name.
 	root   string
 	prefix string
+	// statusWritten is when this process last wrote the status file to a bucket.
+	statusWritten time.Time
 }
 
 // open opens an existing folder, or gs://bucket/path. The path is taken as it
@@ -53,7 +61,12 @@ func open(ctx context.Context, location string) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Folder{bucket, gcsScheme + name, path.Clean("/" + prefix)[1:]}, nil
+	// By default the client retries only conditional writes. Ours replace whole
+	// files, so they are safe to repeat too.
+	if client := (*storage.Client)(nil); bucket.As(&client) {
+		client.SetRetry(storage.WithPolicy(storage.RetryAlways))
+	}
+	return &Folder{bucket: bucket, root: gcsScheme + name, prefix: path.Clean("/" + prefix)[1:]}, nil
 }
 
 // CheckLocation refuses what is neither a path nor gs://bucket/path, without quoting it.
@@ -86,12 +99,34 @@ func (f *Folder) key(name string) string { return path.Join(f.prefix, name) }
 
 // Write stores a whole file or none of it.
 func (f *Folder) Write(ctx context.Context, name string, content []byte) error {
-	return f.write(ctx, name, content, false)
+	return f.write(ctx, name, content, blob.WriterOptions{})
 }
 
-func (f *Folder) write(ctx context.Context, name string, content []byte, onlyIfNew bool) error {
-	options := &blob.WriterOptions{ContentType: contentTypes[path.Ext(name)], IfNotExist: onlyIfNew}
-	return f.bucket.WriteAll(ctx, f.key(name), content, options)
+func (f *Folder) write(ctx context.Context, name string, content []byte, options blob.WriterOptions) error {
+	limited := name == StatusFile && !f.Local() // no other file is written twice
+	if limited {
+		time.Sleep(time.Until(f.statusWritten.Add(rewriteGap)))
+	}
+	options.ContentType = contentTypes[path.Ext(name)]
+	if err := f.bucket.WriteAll(ctx, f.key(name), content, &options); err != nil {
+		return explain(err)
+	}
+	if limited {
+		f.statusWritten = time.Now()
+	}
+	return nil
+}
+
+// explain tells a refusal from a missing file. Package blob gives both one code.
+func explain(err error) error {
+	answer, ok := errors.AsType[*googleapi.Error](err)
+	switch {
+	case ok && (answer.Code == http.StatusForbidden || answer.Code == http.StatusUnauthorized):
+		return fmt.Errorf("no permission: %w", answer)
+	case gcerrors.Code(err) == gcerrors.NotFound:
+		return fmt.Errorf("%w: %w", fs.ErrNotExist, err)
+	}
+	return err
 }
 
 // contentTypes does not depend on the machine, as package mime does.
@@ -103,11 +138,8 @@ var contentTypes = map[string]string{
 // read returns a file of up to 64 MiB, or fs.ErrNotExist.
 func (f *Folder) read(ctx context.Context, name string) ([]byte, error) {
 	file, err := f.bucket.NewReader(ctx, f.key(name), nil)
-	if gcerrors.Code(err) == gcerrors.NotFound {
-		return nil, fs.ErrNotExist
-	}
 	if err != nil {
-		return nil, err
+		return nil, explain(err)
 	}
 	defer file.Close()
 	if file.Size() > maxFileBytes {
@@ -121,6 +153,7 @@ func (f *Folder) Close() error { return f.bucket.Close() }
 
 // Release undoes [Claim], for a run that never started.
 func (f *Folder) Release(ctx context.Context) error {
+	time.Sleep(time.Until(f.statusWritten.Add(rewriteGap)))
 	if err := f.bucket.Delete(ctx, f.key(StatusFile)); err != nil || !f.Local() {
 		return err
 	}
