@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,8 @@ const (
 	answerTime = 2 * time.Second
 	// discoveryTime covers the 5 s in which a new Prometheus lists no target.
 	discoveryTime = 7 * time.Second
+	// listTime is how long it gets for one list of its targets, which may be long.
+	listTime = 30 * time.Second
 	// scrapeTime covers an interval of two minutes, twice Prometheus's default.
 	scrapeTime = 130 * time.Second
 	pollEvery  = 100 * time.Millisecond
@@ -34,6 +37,8 @@ type Prometheus struct {
 	// scraped picks the target, and labels the tracker's series among its own.
 	scraped, labels model.LabelSet
 	baseline        model.Time
+	// warnings are those that came with its answers, such as of a partial result.
+	warnings []string
 }
 
 // Subject says whose series to read.
@@ -67,7 +72,7 @@ func Connect(ctx context.Context, baseURL string, via *http.Client, subject Subj
 }
 
 // Finish waits out one scrape, having called waiting, and returns the figures
-// since Connect.
+// since Connect. An error that comes with figures says what they may lack.
 func (p *Prometheus) Finish(ctx context.Context, waiting func()) (Figures, error) {
 	end, err := p.awaitScrape(ctx, waiting)
 	if err != nil {
@@ -78,7 +83,7 @@ func (p *Prometheus) Finish(ctx context.Context, waiting func()) (Figures, error
 	window := fmt.Sprintf("[%dms]", end-p.baseline+1)
 	streams := countersOf(func(name string) (some model.Matrix) {
 		if err == nil {
-			some, err = query[model.Matrix](ctx, p.api, name+selector(labels)+window, end.Time(), time.Minute)
+			some, err = query[model.Matrix](ctx, p, name+selector(labels)+window, end.Time(), time.Minute)
 		}
 		return some
 	})
@@ -89,7 +94,10 @@ func (p *Prometheus) Finish(ctx context.Context, waiting func()) (Figures, error
 	if len(t.tiers) == 0 {
 		return Figures{}, fmt.Errorf("it has no tracker's series with the labels %s", selector(labels))
 	}
-	return t.figures(), nil
+	if slices.Sort(p.warnings); len(p.warnings) > 0 {
+		err = fmt.Errorf("they may be incomplete, because it warned: %.500s", strings.Join(slices.Compact(p.warnings), "; "))
+	}
+	return t.figures(), err
 }
 
 func (p *Prometheus) find(ctx context.Context, subject Subject) (model.LabelSet, error) {
@@ -97,15 +105,14 @@ func (p *Prometheus) find(ctx context.Context, subject Subject) (model.LabelSet,
 		return nil, err
 	}
 	missing := fmt.Errorf("it does not scrape %s; if it knows the target by another name, give -prometheus-instance", cmp.Or(subject.Instance, subject.URL.Host))
-	ctx, cancel := context.WithTimeoutCause(ctx, discoveryTime, missing)
-	defer cancel()
-	for {
-		targets, err := p.api.Targets(ctx)
+	for start := time.Now(); ; {
+		settled := time.Since(start) > discoveryTime
+		targets, err := p.targets(ctx)
 		if err != nil {
-			return nil, cmp.Or(context.Cause(ctx), err)
+			return nil, err
 		}
 		// The first alone: two jobs that scrape one target would count it twice.
-		for _, target := range targets.Active {
+		for _, target := range targets {
 			if subject.is(target) {
 				// selector cannot write a name that needs quotes.
 				maps.DeleteFunc(target.Labels, func(name model.LabelName, _ model.LabelValue) bool {
@@ -114,13 +121,23 @@ func (p *Prometheus) find(ctx context.Context, subject Subject) (model.LabelSet,
 				return target.Labels, nil
 			}
 		}
-		if len(targets.Active) > 0 {
+		if len(targets) > 0 || settled {
 			return nil, missing
 		}
 		if err := pause(ctx, pollEvery); err != nil {
 			return nil, err
 		}
 	}
+}
+
+func (p *Prometheus) targets(ctx context.Context) ([]v1.ActiveTarget, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, listTime, fmt.Errorf("it did not list its targets within %v", listTime))
+	defer cancel()
+	targets, err := p.api.Targets(ctx)
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return targets.Active, nil
 }
 
 func (s Subject) is(target v1.ActiveTarget) bool {
@@ -153,7 +170,7 @@ func (p *Prometheus) awaitScrape(ctx context.Context, waiting func()) (model.Tim
 		if err := pause(ctx, pollEvery); err != nil {
 			return 0, err
 		}
-		up, err := query[model.Matrix](ctx, p.api, "up"+selector(p.scraped)+"[3m]", time.Time{}, 5*answerTime)
+		up, err := query[model.Matrix](ctx, p, "up"+selector(p.scraped)+"[3m]", time.Time{}, 5*answerTime)
 		if err != nil {
 			return 0, err
 		}
@@ -173,17 +190,18 @@ func (p *Prometheus) awaitScrape(ctx context.Context, waiting func()) (model.Tim
 
 // now asks for Prometheus's time, because its clock may differ from ours.
 func (p *Prometheus) now(ctx context.Context) (model.Time, error) {
-	now, err := query[*model.Scalar](ctx, p.api, "time()", time.Time{}, answerTime)
+	now, err := query[*model.Scalar](ctx, p, "time()", time.Time{}, answerTime)
 	if err != nil {
 		return 0, err
 	}
 	return now.Timestamp, nil
 }
 
-func query[Answer model.Value](ctx context.Context, prometheus v1.API, promQL string, at time.Time, limit time.Duration) (answer Answer, err error) {
+func query[Answer model.Value](ctx context.Context, p *Prometheus, promQL string, at time.Time, limit time.Duration) (answer Answer, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %v", limit))
 	defer cancel()
-	value, _, _, err := prometheus.Query(ctx, promQL, at)
+	value, warnings, _, err := p.api.Query(ctx, promQL, at)
+	p.warnings = append(p.warnings, warnings...)
 	if err != nil {
 		return answer, cmp.Or(context.Cause(ctx), err)
 	}
