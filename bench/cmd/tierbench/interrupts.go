@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
 
 // interrupts end one after another, each at a Ctrl-C. None ends the process, so
@@ -15,30 +16,38 @@ type interrupts struct {
 	stop, hurry, abandon context.Context
 }
 
-func catchInterrupts() (_ interrupts, release func()) {
-	signals := make(chan os.Signal, 3)
+// echoTime is how soon after a signal another one counts as the same. The
+// timeout command, for one, signals its child and then the whole group.
+const echoTime = 200 * time.Millisecond
+
+func catchInterrupts() interrupts {
+	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	// Ctrl-C also ends the tee in "tierbench | tee", and a write to it would then be fatal.
 	signal.Ignore(syscall.SIGPIPE)
+	return interruptsFrom(signals)
+}
 
+func interruptsFrom(signals <-chan os.Signal) interrupts {
 	var levels [3]context.Context
 	var cancels [3]context.CancelCauseFunc
 	for i := range levels {
 		levels[i], cancels[i] = context.WithCancelCause(context.Background())
 	}
 	go func() {
+		var counted time.Time
 		for _, cancel := range cancels {
-			<-signals
+			for <-signals; time.Since(counted) < echoTime; {
+				<-signals
+			}
+			counted = time.Now()
 			cancel(errors.New("interrupted"))
 		}
 	}()
-	return interrupts{levels[0], levels[1], levels[2]}, func() {
-		signal.Stop(signals)
-		close(signals)
-	}
+	return interrupts{levels[0], levels[1], levels[2]}
 }
 
 // wait returns the context for a wait that the next Ctrl-C skips.

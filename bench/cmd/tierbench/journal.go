@@ -27,9 +27,9 @@ type journal struct {
 	bar  *progressbar.ProgressBar // nil while none is shown
 }
 
-func newJournal(console io.Writer) *journal {
-	file, isFile := console.(*os.File)
-	return &journal{console: console, terminal: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"}
+func isTerminal(w io.Writer) bool {
+	file, isFile := w.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
 // log writes one line to the console and the copy.

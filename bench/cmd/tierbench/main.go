@@ -16,6 +16,7 @@ import (
 const (
 	exitFailed      = 1
 	exitUsage       = 2
+	exitThreshold   = 3
 	exitInterrupted = 130
 )
 
@@ -35,11 +36,12 @@ func command(args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintf(stderr, "tierbench: %v\nRun tierbench -h for the flags.\n", err)
 		return exitUsage
 	}
-	signals, release := catchInterrupts()
-	defer release()
-	code, err := execute(o, signals, report.HTML, stdout, stderr)
+	signals, output := catchInterrupts(), &outbox{}
+	defer output.flush(signals.stop)
+	log := &journal{console: output.to(stderr), terminal: isTerminal(stderr)}
+	code, err := execute(o, signals, report.HTML, output.to(stdout), log)
 	if err != nil {
-		fmt.Fprintln(stderr, "tierbench:", err)
+		fmt.Fprintln(log.console, "tierbench:", err)
 	}
 	return code
 }

@@ -43,6 +43,7 @@ type options struct {
 	listen, instance string
 	cores            int
 	allowEmpty       bool
+	thresholds       thresholds
 	// mustListen is whether -listen was given, and not merely implied.
 	mustListen bool
 	// These are nil if they were not given.
@@ -74,6 +75,7 @@ func parseOptions(args []string, help io.Writer) (*options, error) {
 	flags.StringVar(&prometheus, "prometheus-url", "", "`URL` of a Prometheus that scrapes the target, for server_summary.json")
 	flags.StringVar(&o.instance, "prometheus-instance", "", "the target's instance `label`, if Prometheus scrapes it at another address")
 	flags.BoolVar(&o.allowEmpty, "allow-empty-stats", false, "exit with 0 even if no request succeeded")
+	o.thresholds = registerThresholds(flags)
 
 	inProcess := flag.NewFlagSet("", flag.ContinueOnError)
 	inProcess.StringVar(&o.listen, "listen", "", "serve the in-process cache's /metrics on this `address` (default "+defaultListen+" with -prometheus-url)")

@@ -52,11 +52,14 @@ type loadRun struct {
 }
 
 // execute does a run. Only what happens before the load can end it early.
-func execute(o *options, signals interrupts, draw drawing, stdout, stderr io.Writer) (code int, err error) {
-	s := &loadRun{options: o, interrupts: signals, draw: draw, journal: newJournal(stderr), files: map[string][]byte{}}
+func execute(o *options, signals interrupts, draw drawing, stdout io.Writer, log *journal) (code int, err error) {
+	s := &loadRun{options: o, interrupts: signals, draw: draw, journal: log, files: map[string][]byte{}}
 	defer s.close()
 	s.introduce()
 	if err := s.prepare(); err != nil {
+		if signals.stop.Err() != nil {
+			return exitInterrupted, err
+		}
 		return exitFailed, err
 	}
 	failure := s.measure()
@@ -220,7 +223,7 @@ func (s *loadRun) askPrometheus() {
 			s.journal.log("waiting for Prometheus to scrape the target once more; Ctrl-C skips this")
 		})
 		if s.prometheusErr != nil {
-			s.warn("no figures from Prometheus", s.prometheusErr)
+			s.warn("the figures from Prometheus", s.prometheusErr)
 		}
 	}
 	if s.prometheusErr != nil {
@@ -239,10 +242,14 @@ func (s *loadRun) conclude(failure error) {
 		}
 		failure = fmt.Errorf("no measurements: no request succeeded (%s); -allow-empty-stats accepts that", why)
 	}
-	if failure != nil {
+	status.Thresholds = s.options.thresholds.judge(&s.run)
+	switch {
+	case failure != nil:
 		s.fail(failure)
-	} else if status.State == results.Interrupted {
+	case status.State == results.Interrupted:
 		status.ExitCode = new(exitInterrupted)
+	case slices.ContainsFunc(status.Thresholds, func(v results.Verdict) bool { return !v.Passed }):
+		status.ExitCode = new(exitThreshold)
 	}
 }
 

@@ -204,7 +204,7 @@ func TestAReportThatCannotBeDrawnCostsNoOtherFile(t *testing.T) {
 		o, err := parseOptions([]string{"-trace", smallTrace(t, 0), "-dest", t.TempDir(), "-dir", t.TempDir()}, io.Discard)
 		require.NoError(t, err)
 		var printed strings.Builder
-		code, err := execute(o, interrupts{t.Context(), t.Context(), t.Context()}, draw, &printed, io.Discard)
+		code, err := execute(o, interrupts{t.Context(), t.Context(), t.Context()}, draw, &printed, &journal{console: io.Discard})
 		require.NoError(t, err)
 		assert.Zero(t, code)
 

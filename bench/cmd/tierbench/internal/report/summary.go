@@ -25,5 +25,8 @@ func Summary(run *results.Run) string {
 		}
 		fmt.Fprintf(&text, "hit rate %s (%s)\n", Percent(*figures.HitRate), strings.Join(tiers, ", "))
 	}
+	for _, verdict := range run.Status.Thresholds {
+		fmt.Fprintln(&text, verdict.Text)
+	}
 	return text.String()
 }

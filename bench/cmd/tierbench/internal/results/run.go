@@ -68,10 +68,23 @@ type Status struct {
 	FormatVersion int   `json:"format_version"`
 	State         State `json:"state"`
 	// ExitCode is nil while the run goes on.
-	ExitCode       *int     `json:"exit_code"`
-	StatsGenerated bool     `json:"stats_generated"`
-	Error          string   `json:"error,omitempty"`
-	Warnings       []string `json:"warnings,omitempty"`
+	ExitCode       *int      `json:"exit_code"`
+	StatsGenerated bool      `json:"stats_generated"`
+	Error          string    `json:"error,omitempty"`
+	Warnings       []string  `json:"warnings,omitempty"`
+	Thresholds     []Verdict `json:"thresholds,omitempty"`
+}
+
+// Verdict says whether a run met one threshold.
+type Verdict struct {
+	Flag string `json:"flag"`
+	// Limit and Measured are shares of 1, or milliseconds. Measured is nil if it
+	// is unknown, which never passes.
+	Limit    float64  `json:"limit"`
+	Measured *float64 `json:"measured"`
+	Passed   bool     `json:"passed"`
+	// Text says the same in words.
+	Text string `json:"text"`
 }
 
 // JSON returns the file.
@@ -98,9 +111,9 @@ type ServerSummary struct {
 	Direct *harvest.Figures `json:"direct,omitempty"`
 }
 
-// Best returns the source's figures, or the target's own if it gave none.
+// Best returns the source's figures, or the target's own if those are in doubt.
 func (s ServerSummary) Best() (figures harvest.Figures, source string) {
-	if !s.Known() && s.Direct != nil {
+	if s.Error != "" && s.Direct != nil && s.Direct.Known() {
 		return *s.Direct, FromTracker
 	}
 	return s.Figures, s.Source

@@ -9,7 +9,9 @@ import (
 	"os"
 	"regexp"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/creack/pty"
@@ -21,7 +23,7 @@ import (
 
 func TestCtrlCPublishesHoweverOftenItIsPressed(t *testing.T) {
 	t.Parallel()
-	for _, presses := range []int{1, 4} {
+	for _, again := range []bool{false, true} {
 		// The target answers ten requests, and then hangs.
 		var posts atomic.Int64
 		target := serve(t, func(_ http.ResponseWriter, r *http.Request) {
@@ -33,8 +35,8 @@ func TestCtrlCPublishesHoweverOftenItIsPressed(t *testing.T) {
 		require.Eventually(t, func() bool { return posts.Load() == 12 }, servertest.Timeout, servertest.Tick)
 		require.NoError(t, p.cmd.Process.Signal(os.Interrupt))
 		p.Await(t, "interrupted")
-		for range presses - 1 {
-			_ = p.cmd.Process.Signal(os.Interrupt) // it may have finished
+		if again {
+			require.Eventually(t, func() bool { return p.cmd.Process.Signal(os.Interrupt) != nil }, servertest.Timeout, servertest.Tick)
 		}
 
 		run := p.exits(t, 130).results(t)
@@ -82,4 +84,48 @@ func TestATerminalGetsABarAndTheLogGetsLines(t *testing.T) {
 	log := p.exits(t, 130).results(t).text(t, "logs.txt")
 	assert.Regexp(t, `0% \d+s, \d+ requests`, log)
 	assert.NotContains(t, log, "\r")
+}
+
+func TestTwoSignalsAtOnceCountAsOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		signals := make(chan os.Signal)
+		i := interruptsFrom(signals)
+		ended := func() []bool {
+			synctest.Wait()
+			return []bool{i.stop.Err() != nil, i.hurry.Err() != nil, i.abandon.Err() != nil}
+		}
+		signals <- syscall.SIGTERM
+		time.Sleep(10 * time.Millisecond)
+		signals <- syscall.SIGTERM
+		assert.Equal(t, []bool{true, false, false}, ended())
+		for _, want := range [][]bool{{true, true, false}, {true, true, true}} {
+			time.Sleep(300 * time.Millisecond)
+			signals <- os.Interrupt
+			assert.Equal(t, want, ended())
+		}
+	})
+}
+
+// awaitCacheFiles waits until the in-process cache has written to its disk.
+func (p *process) awaitCacheFiles(t *testing.T) {
+	require.Eventually(t, func() bool { return len(filesUnder(t, p.temp)) > 3 }, servertest.Timeout, servertest.Tick)
+}
+
+func TestASignalEndsARunWhoseOutputIsBlocked(t *testing.T) {
+	t.Parallel()
+	reader, writer, err := os.Pipe()
+	require.NoError(t, err)
+	defer reader.Close()
+	defer writer.Close()
+	require.NoError(t, writer.SetWriteDeadline(time.Now().Add(100*time.Millisecond)))
+	_, err = writer.Write(make([]byte, 4<<20))
+	require.ErrorIs(t, err, os.ErrDeadlineExceeded, "the pipe is full")
+
+	p := prepare(t, "-rate", "100", "-duration", "1h")
+	p.cmd.Stdout, p.cmd.Stderr = writer, writer
+	p.start(t).awaitCacheFiles(t)
+	require.NoError(t, p.cmd.Process.Signal(syscall.SIGTERM))
+	require.Equal(t, 130, p.Stop(t, syscall.SIGTERM))
+	assert.Len(t, filesUnder(t, p.dir), len(allFiles))
+	assert.Empty(t, filesUnder(t, p.temp))
 }
