@@ -1,6 +1,10 @@
 package backpressure
 
-import "time"
+import (
+	"time"
+
+	"github.com/tierstat/tierstat/jobs"
+)
 
 // Backlog describes the stores that a tier has begun and not finished.
 type Backlog struct {
@@ -26,4 +30,11 @@ type Detector interface {
 	Observe(bytes int64, took time.Duration, err error)
 	// Latency is the current estimate of store latency, in seconds per MiB.
 	Latency() float64
+}
+
+// Withdrawn reports whether the host cancelled a store within 100 ms. Such a store
+// says nothing about the tier, and counts as never begun. A later cancellation may
+// be the host's time-out, and counts as a failure.
+func Withdrawn(took time.Duration, err error) bool {
+	return err != nil && took < 100*time.Millisecond && jobs.Result{Err: err}.Cancelled()
 }

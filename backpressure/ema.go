@@ -3,8 +3,6 @@ package backpressure
 import (
 	"sync"
 	"time"
-
-	"github.com/tierstat/tierstat/internal/withdrawal"
 )
 
 const mib = 1 << 20
@@ -109,7 +107,7 @@ func (e *EMA) drop(share float64) bool {
 // that the host cancelled (context.Canceled) within 100 ms says nothing about
 // the tier; a later cancellation is a failure.
 func (e *EMA) Observe(bytes int64, took time.Duration, err error) {
-	if e.off() || withdrawal.Is(took, err) {
+	if e.off() || Withdrawn(took, err) {
 		return
 	}
 	c := &e.config

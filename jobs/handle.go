@@ -9,7 +9,8 @@ import (
 // Finisher is told how a job ended. A tiering.Job is one.
 //
 // Finish may run on any goroutine, so it must be quick. It may submit or cancel
-// jobs, but must not wait for one or close the poller.
+// jobs, but must not wait for one or close the poller. If it submits again
+// whatever the error, a closed poller stops calling it after a few dozen tries.
 type Finisher interface {
 	Finish(Result)
 }
@@ -20,7 +21,7 @@ type Finisher interface {
 type Handle struct {
 	finisher Finisher
 	cancel   func()        // nil if the job was refused
-	result   Result        // written once, before done is closed
+	result   Result        // final once done is closed
 	done     chan struct{} // nil in the zero Handle
 }
 
@@ -71,17 +72,17 @@ func (h *Handle) Cancel() {
 }
 
 // finish is called once per handle, with no lock held.
-func (h *Handle) finish(result Result) {
+func (h *Handle) finish() {
 	defer func() {
 		// The host cannot recover a panic on one of our goroutines.
 		if cause := recover(); cause != nil {
-			result.Err = errors.Join(result.Err, fmt.Errorf("jobs: Finish panicked: %v", cause))
+			h.result.Err = errors.Join(h.result.Err, fmt.Errorf("jobs: Finish panicked: %v", cause))
 		}
-		h.finisher, h.result = nil, result
+		h.finisher = nil
 		close(h.done)
 	}()
 	if h.finisher != nil {
-		h.finisher.Finish(result)
+		h.finisher.Finish(h.result)
 	}
 }
 

@@ -5,8 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
+	"slices"
 	"sync"
 	"time"
+
+	"go.uber.org/atomic"
 )
 
 // The errors with which a [Poller] itself ends a job. Test with [errors.Is].
@@ -22,8 +26,7 @@ var (
 )
 
 // Poller follows the transfers of one tier with one back-end call per round,
-// however many are open. It runs on timers: it has no goroutine between rounds,
-// and does nothing at all while no job is open.
+// however many are open. It has no goroutine or timer while no job is open.
 //
 // It is safe for concurrent use. A nil or zero Poller is closed.
 type Poller[ID comparable] struct {
@@ -32,16 +35,25 @@ type Poller[ID comparable] struct {
 	ctx     context.Context // parent of every call's context
 	stop    context.CancelFunc
 
-	// unfinished counts accepted jobs whose Finisher has not returned.
+	// unfinished counts the loop, and accepted jobs whose Finisher has not returned.
 	unfinished sync.WaitGroup
 
 	// mu is never held while the back end or a Finisher runs.
 	mu sync.Mutex
 	// open is nil once closed. Whoever removes a job from it finishes that job.
-	open   map[ID]*openJob[ID]
-	byAge  list.List   // of *openJob[ID], oldest first
-	expiry *time.Timer // fires no later than the oldest job's time-out
-	rounds schedule
+	open    map[ID]*openJob[ID]
+	byAge   list.List // of *openJob[ID], oldest first
+	looping bool
+
+	changed chan struct{} // wakes the loop
+	err     atomic.Error  // of the latest round
+	calls   atomic.Int32  // that have not returned, overdue ones too
+	hanging atomic.Int32  // calls begun since one last returned
+
+	// Only the loop uses these. They outlive it, so that a new loop spares a
+	// failing back end too.
+	interval time.Duration // the pause before the next round
+	called   time.Time     // when the latest call began
 }
 
 type openJob[ID comparable] struct {
@@ -62,10 +74,8 @@ func NewPoller[ID comparable](backend Backend[ID], config Config) (*Poller[ID], 
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	p := &Poller[ID]{backend: backend, config: config, open: map[ID]*openJob[ID]{}}
+	p := &Poller[ID]{backend: backend, config: config, open: map[ID]*openJob[ID]{}, changed: make(chan struct{}, 1)}
 	p.ctx, p.stop = context.WithCancel(context.Background())
-	p.expiry = stoppedTimer(p.expire)
-	p.rounds.timer = stoppedTimer(p.poll)
 	return p, nil
 }
 
@@ -78,18 +88,37 @@ func NewPoller[ID comparable](backend Backend[ID], config Config) (*Poller[ID], 
 // The poller does not stop a transfer that it gives up on.
 func (p *Poller[ID]) Submit(ctx context.Context, id ID, job Finisher) *Handle {
 	j := &openJob[ID]{id: id, Handle: Handle{finisher: job, done: make(chan struct{})}}
-	if err := p.accept(orBackground(ctx), j); err != nil {
-		j.finish(Result{Err: err})
+	ctx = orBackground(ctx)
+	if p != nil && ctx.Err() != nil {
+		p.refuse(j, endedBy(ctx))
+	} else if err := p.accept(ctx, j); err != nil {
+		p.refuse(j, Result{Err: err})
 	}
 	return &j.Handle
+}
+
+// refuse finishes a job that was not accepted. A Finisher that answers every
+// refusal with another Submit would overflow the stack, so deep in such a chain
+// the next refusal is put off, or the chain is ended if the poller is closed.
+func (p *Poller[ID]) refuse(j *openJob[ID], result Result) {
+	j.result = result
+	var callers [256]uintptr
+	deep := runtime.Callers(2, callers[:]) == len(callers) && slices.Contains(callers[1:], callers[0])
+	switch {
+	case !deep:
+		j.finish()
+	case p == nil || p.backend == nil || p.ctx.Err() != nil:
+		j.finisher = nil
+		j.finish()
+	default:
+		time.AfterFunc(p.config.MaxInterval, j.finish)
+	}
 }
 
 func (p *Poller[ID]) accept(ctx context.Context, j *openJob[ID]) error {
 	switch {
 	case p == nil:
 		return ErrClosed
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
 	case !equalsItself(j.id):
 		return ErrBadID
 	}
@@ -103,19 +132,28 @@ func (p *Poller[ID]) accept(ctx context.Context, j *openJob[ID]) error {
 	case len(p.open) >= p.config.MaxOpen:
 		return ErrFull
 	}
-	if len(p.open) == 0 {
-		p.expiry.Reset(p.config.JobTimeout)
-	}
 	p.unfinished.Add(1)
 	p.open[j.id] = j
 	j.place = p.byAge.PushBack(j)
 	j.submitted = time.Now()
 	j.cancel = func() { p.end(j, Result{Err: context.Canceled}) }
 	if ctx.Done() != nil {
-		j.unwatch = context.AfterFunc(ctx, func() { p.end(j, Result{Err: context.Cause(ctx)}) })
+		j.unwatch = context.AfterFunc(ctx, func() { p.end(j, endedBy(ctx)) })
 	}
-	p.hurry(j.submitted)
+	if p.looping {
+		p.wake()
+	} else {
+		p.looping = true
+		p.unfinished.Go(p.loop)
+	}
 	return nil
+}
+
+func (p *Poller[ID]) wake() {
+	select {
+	case p.changed <- struct{}{}:
+	default:
+	}
 }
 
 // Open returns the number of jobs that have not ended.
@@ -134,9 +172,7 @@ func (p *Poller[ID]) Err() error {
 	if p == nil {
 		return nil
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.rounds.err
+	return p.err.Load()
 }
 
 // Close ends every open job with [ErrClosed] and returns once all jobs are
@@ -147,55 +183,94 @@ func (p *Poller[ID]) Close() {
 		return
 	}
 	p.mu.Lock()
-	open := p.removeOlderThan(0)
+	open := p.removeOlderThan(0, ErrClosed)
 	p.open = nil
 	p.mu.Unlock()
 	p.stop()
-	for _, j := range open {
-		p.finish(j, Result{Err: ErrClosed})
-	}
+	go p.finishAll(open)
 	p.unfinished.Wait()
 }
 
-func (p *Poller[ID]) expire() {
+// expire ends the jobs that have timed out, and returns the time until the next
+// one does. If there is nothing left to wait for, it tells the loop to stop.
+func (p *Poller[ID]) expire(inRound bool) (next time.Duration, more bool) {
 	p.mu.Lock()
-	overdue := p.removeOlderThan(p.config.JobTimeout)
-	if oldest := p.oldest(); oldest != nil {
-		p.expiry.Reset(p.config.JobTimeout - time.Since(oldest.submitted))
+	defer p.mu.Unlock()
+	limit := p.config.JobTimeout
+	if j := p.oldest(); j != nil && time.Since(j.submitted) >= limit {
+		err := fmt.Errorf("%w after %v", ErrTimeout, limit)
+		if roundErr := p.err.Load(); roundErr != nil {
+			err = fmt.Errorf("%w; the latest round failed: %w", err, roundErr)
+		}
+		go p.finishAll(p.removeOlderThan(limit, err))
 	}
-	roundErr := p.rounds.err
-	p.mu.Unlock()
+	if j := p.oldest(); j != nil {
+		return limit - time.Since(j.submitted), true
+	}
+	p.looping = inRound
+	return limit, inRound
+}
 
-	err := fmt.Errorf("%w after %v", ErrTimeout, p.config.JobTimeout)
-	if roundErr != nil {
-		err = fmt.Errorf("%w; the latest round failed: %w", err, roundErr)
+func (p *Poller[ID]) oldestJobs(limit int) ([]*openJob[ID], []ID) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	limit = min(limit, len(p.open))
+	oldest, ids := make([]*openJob[ID], 0, limit), make([]ID, 0, limit)
+	for place := p.byAge.Front(); len(ids) < limit; place = place.Next() {
+		j := place.Value.(*openJob[ID])
+		oldest, ids = append(oldest, j), append(ids, j.id)
 	}
-	for _, j := range overdue {
-		p.finish(j, Result{Err: err})
+	return oldest, ids
+}
+
+// removeAnswered goes by the jobs that were asked about, so an answer about an
+// ended job cannot reach a later one with the same id.
+func (p *Poller[ID]) removeAnswered(asked []*openJob[ID], results map[ID]Result) []*openJob[ID] {
+	return slices.DeleteFunc(asked, func(j *openJob[ID]) bool {
+		result, done := results[j.id]
+		return !done || !p.claim(j, result)
+	})
+}
+
+// end finishes j unless something else already has.
+func (p *Poller[ID]) end(j *openJob[ID], result Result) {
+	if p.claim(j, result) {
+		p.finish(j)
 	}
 }
 
-// end finishes j unless something else already has, and reports whether it did.
-func (p *Poller[ID]) end(j *openJob[ID], result Result) bool {
+// claim gives j its result and reports true, unless it already has one.
+func (p *Poller[ID]) claim(j *openJob[ID], result Result) bool {
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	open := j.place != nil
 	if open {
-		p.remove(j)
-	}
-	p.mu.Unlock()
-	if open {
-		p.finish(j, result)
+		p.remove(j, result)
 	}
 	return open
 }
 
-func (p *Poller[ID]) finish(j *openJob[ID], result Result) {
+// finishAll goes on in a new goroutine if a Finisher ends this one.
+func (p *Poller[ID]) finishAll(jobs []*openJob[ID]) {
+	defer func() {
+		if len(jobs) > 0 {
+			go p.finishAll(jobs)
+		}
+	}()
+	for len(jobs) > 0 {
+		j := jobs[0]
+		jobs = jobs[1:]
+		p.finish(j)
+	}
+}
+
+func (p *Poller[ID]) finish(j *openJob[ID]) {
 	defer p.unfinished.Done()
 	if j.unwatch != nil {
 		j.unwatch()
-		j.unwatch = nil // a kept Handle must not keep the request's context
+		j.unwatch = nil // A Handle that the host keeps must not keep the request's context.
 	}
-	j.finish(result)
+	j.finish()
 }
 
 // oldest, remove and removeOlderThan need p.mu.
@@ -207,21 +282,19 @@ func (p *Poller[ID]) oldest() *openJob[ID] {
 	return nil
 }
 
-func (p *Poller[ID]) remove(j *openJob[ID]) {
+func (p *Poller[ID]) remove(j *openJob[ID], result Result) {
 	delete(p.open, j.id)
 	p.byAge.Remove(j.place)
-	j.place = nil
+	j.place, j.result = nil, result
 	if len(p.open) == 0 {
-		p.expiry.Stop()
-		p.rounds.unplan()
+		p.wake()
 	}
 }
 
-func (p *Poller[ID]) removeOlderThan(age time.Duration) []*openJob[ID] {
-	var removed []*openJob[ID]
+func (p *Poller[ID]) removeOlderThan(age time.Duration, err error) (removed []*openJob[ID]) {
 	now := time.Now()
 	for j := p.oldest(); j != nil && now.Sub(j.submitted) >= age; j = p.oldest() {
-		p.remove(j)
+		p.remove(j, Result{Err: err})
 		removed = append(removed, j)
 	}
 	return removed
@@ -233,10 +306,4 @@ func equalsItself[ID comparable](id ID) bool {
 	defer func() { _ = recover() }()
 	same := id
 	return id == same
-}
-
-func stoppedTimer(fire func()) *time.Timer {
-	timer := time.AfterFunc(time.Hour, fire)
-	timer.Stop()
-	return timer
 }

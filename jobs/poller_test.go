@@ -313,23 +313,42 @@ func TestSubmissionsDoNotHurryAFailingBackEnd(t *testing.T) {
 			r.submit(t.Context(), id)
 			time.Sleep(5 * ms)
 		}
-		assert.Less(t, len(r.callTimes()), 60, "10 s at the floor is 40 calls")
+		assert.Less(t, len(r.callTimes()), 2*40, "10 s at MaxInterval is 40 calls, and at MinInterval 2,000")
 	})
 }
 
-func TestCallsThatNeverReturnDoNotPileUp(t *testing.T) {
-	withPoller(t, jobs.Config{}, func(t *testing.T, r *rig) {
+func TestJobsFinishWithinAMinuteOfAnOutageWhoseCallsNeverReturn(t *testing.T) {
+	for _, outage := range []time.Duration{16 * time.Second, 11 * time.Minute, 3 * time.Hour, 48 * time.Hour} {
+		withPoller(t, jobs.Config{JobTimeout: 100 * time.Hour}, func(t *testing.T, r *rig) {
+			r.setFault(faults(t)["ignores its context"])
+			var newest *jobs.Handle
+			for id := range 1000 {
+				newest = r.submit(t.Context(), id)
+			}
+			time.Sleep(outage)
+			// The outage ends just after a call, which is the worst moment.
+			for calls := len(r.callTimes()); len(r.callTimes()) == calls; {
+				time.Sleep(100 * ms)
+			}
+			assert.Less(t, len(r.callTimes()), 10+int(2*outage.Minutes()), "under two calls a minute")
+			assert.LessOrEqual(t, len(r.asked), 64, "an abandoned call keeps few jobs in memory")
+			r.setFault(nil)
+			r.complete(999, jobs.Result{})
+			time.Sleep(time.Minute)
+			requireEnded(t, newest, nil)
+		})
+	}
+}
+
+func TestAbandonedCallsAreBoundedAndPollingGoesOnWhenOneReturns(t *testing.T) {
+	withPoller(t, jobs.Config{JobTimeout: math.MaxInt64}, func(t *testing.T, r *rig) {
 		release := make(chan struct{})
 		r.setFault(func(context.Context) error { <-release; return errStorage })
-		var h *jobs.Handle
-		for id := range 60 {
-			h = r.submit(t.Context(), id)
-			time.Sleep(time.Minute)
-		}
-		assert.Len(t, r.callTimes(), 9, "three, then after 40 s, 80 s … 21 min")
-		assert.Equal(t, 9, r.Open(), "the others are ten minutes old")
+		h := r.submit(t.Context(), 1)
+		time.Sleep(365 * 24 * time.Hour)
+		assert.LessOrEqual(t, len(r.callTimes()), 4000)
 
-		r.complete(59, jobs.Result{})
+		r.complete(1, jobs.Result{})
 		r.setFault(nil)
 		close(release)
 		time.Sleep(time.Second)
@@ -438,6 +457,84 @@ func TestAFinisherMayPanicOrSubmit(t *testing.T) {
 		require.NoError(t, err)
 		_, err = broken.Wait(t.Context())
 		require.ErrorContains(t, err, "Finish panicked: bug")
+	})
+}
+
+func TestAFinisherMayEndItsGoroutine(t *testing.T) {
+	for name, c := range map[string]struct {
+		end  func(*rig)
+		want error
+	}{
+		"answered":  {func(r *rig) { r.complete(1, jobs.Result{}); r.complete(2, jobs.Result{}); time.Sleep(time.Second) }, nil},
+		"timed out": {func(*rig) { time.Sleep(time.Hour) }, jobs.ErrTimeout},
+		"closed":    {(*rig).Close, jobs.ErrClosed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withPoller(t, jobs.Config{}, func(t *testing.T, r *rig) {
+				first := r.Submit(t.Context(), 1, finishFunc(func(jobs.Result) { runtime.Goexit() }))
+				second := r.submit(t.Context(), 2)
+				c.end(r)
+				requireEnded(t, first, c.want)
+				requireEnded(t, second, c.want)
+				if name != "closed" {
+					r.complete(3, jobs.Result{})
+					_, err := r.submit(t.Context(), 3).Wait(t.Context())
+					require.NoError(t, err)
+				}
+			})
+		})
+	}
+}
+
+// stubborn submits its job again after any error.
+type stubborn struct {
+	poller    *jobs.Poller[int]
+	tries     atomic.Int32
+	succeeded atomic.Bool
+}
+
+func (s *stubborn) Finish(result jobs.Result) {
+	if s.succeeded.Store(result.Err == nil); result.Err != nil {
+		s.tries.Add(1)
+		s.poller.Submit(context.Background(), 1, s)
+	}
+}
+
+func TestAFinisherThatAlwaysSubmitsAgainStopsAtClose(t *testing.T) {
+	withPoller(t, jobs.Config{}, func(t *testing.T, r *rig) {
+		job := &stubborn{poller: r.Poller}
+		r.Submit(t.Context(), 1, job)
+		r.Close()
+		tries := job.tries.Load()
+		time.Sleep(time.Hour)
+		assert.Less(t, tries, int32(100))
+		assert.Equal(t, tries, job.tries.Load())
+	})
+}
+
+func TestAFinisherThatAlwaysSubmitsAgainGetsInOnceThereIsRoom(t *testing.T) {
+	withPoller(t, jobs.Config{MaxOpen: 1}, func(t *testing.T, r *rig) {
+		job, other := &stubborn{poller: r.Poller}, r.submit(t.Context(), 2)
+		r.Submit(t.Context(), 1, job)
+		assert.Less(t, job.tries.Load(), int32(100))
+		r.complete(1, jobs.Result{})
+		other.Cancel()
+		time.Sleep(time.Second)
+		assert.True(t, job.succeeded.Load())
+	})
+}
+
+func TestAJobWhoseContextEndsKeepsTheCauseAndCountsAsCancelled(t *testing.T) {
+	withPoller(t, jobs.Config{}, func(t *testing.T, r *rig) {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		open := r.submit(ctx, 1)
+		cancel(errStorage)
+		for _, h := range []*jobs.Handle{open, r.submit(ctx, 2)} {
+			result, err := h.Wait(t.Context())
+			assert.Equal(t, errStorage, err)
+			assert.True(t, result.Cancelled())
+		}
+		assert.False(t, jobs.Result{Err: errStorage}.Cancelled())
 	})
 }
 

@@ -1,6 +1,10 @@
 package jobs
 
-import "time"
+import (
+	"context"
+	"errors"
+	"time"
+)
 
 // Result is how a transfer between tiers ended. The zero Result is a success
 // of unknown transfer time.
@@ -15,6 +19,25 @@ type Result struct {
 
 	moved    int64
 	measured bool // moved was given
+	// abandoned is set if the job's context ended and Err alone does not show it.
+	abandoned bool
+}
+
+func endedBy(ctx context.Context) Result {
+	cause := context.Cause(ctx)
+	return Result{Err: cause, abandoned: !isCanceled(cause)}
+}
+
+// Cancelled reports whether the host gave the job up: its error is
+// [context.Canceled], or a [Poller] ended it because its context did, with
+// whatever cause.
+func (r Result) Cancelled() bool {
+	return r.Err != nil && (r.abandoned || isCanceled(r.Err))
+}
+
+func isCanceled(err error) bool {
+	defer func() { _ = recover() }() // Unwrap panics on a nil pointer in an error.
+	return errors.Is(err, context.Canceled)
 }
 
 // WithBytes returns r with the number of bytes that really moved, zero included,

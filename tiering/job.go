@@ -71,11 +71,7 @@ func (j Job) Finish(result jobs.Result) {
 		return
 	}
 	if l.detector != nil {
-		bytes := done.moved
-		if _, measured := result.Bytes(); !measured {
-			bytes = done.chunks * t.config.ChunkBytes // also if the store failed
-		}
-		t.observeStore(l.detector, bytes, done.took, result.Err)
+		l.observeStore(done, result)
 	}
 	if j.span != nil {
 		l.endSpan(j.span, done, result.Err)

@@ -1,13 +1,13 @@
 package tiering
 
 import (
+	"context"
 	"sync"
 	"time"
 
 	"github.com/tierstat/tierstat/backpressure"
 	"github.com/tierstat/tierstat/internal/hist"
 	"github.com/tierstat/tierstat/internal/wide"
-	"github.com/tierstat/tierstat/internal/withdrawal"
 	"github.com/tierstat/tierstat/jobs"
 )
 
@@ -74,6 +74,7 @@ type laneTotals struct {
 type finishedJob struct {
 	chunks, moved      int64 // moved is in bytes
 	took, transferTime time.Duration
+	withdrawn          bool
 }
 
 func (l *lane) init(t *MetricsTracker, tier int, d direction) {
@@ -118,14 +119,14 @@ func (l *lane) finish(j Job, result jobs.Result) (done finishedJob, first bool) 
 		done.took = max(0, t.now()-j.began)
 	}
 	bucket := hist.BucketOf(done.took)
-	withdrawn := l.detector != nil && withdrawal.Is(done.took, result.Err)
+	done.withdrawn = result.Cancelled() && backpressure.Withdrawn(done.took, context.Canceled)
 	l.mu.Lock()
 	if node.generation != j.generation {
 		l.mu.Unlock()
 		return done, false
 	}
 	done.chunks, done.transferTime = node.chunks, t.notNegative(result.TransferTime)
-	if !withdrawn {
+	if !done.withdrawn {
 		l.stalled = false
 	} else if l.stalled && node.began == l.stalledSince { // no sign of life: the next store's wait stands
 		l.stalled, l.stalledSince = node.later != &l.ring, node.later.began

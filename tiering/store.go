@@ -1,10 +1,11 @@
 package tiering
 
 import (
+	"context"
 	"math"
-	"time"
 
 	"github.com/tierstat/tierstat/backpressure"
+	"github.com/tierstat/tierstat/jobs"
 )
 
 // AdmitStore asks the tier's detector whether to cascade chunks to it now. If
@@ -44,9 +45,15 @@ func (t *MetricsTracker) refuses(d backpressure.Detector, backlog backpressure.B
 	return !d.Admit(backlog)
 }
 
-func (t *MetricsTracker) observeStore(d backpressure.Detector, bytes int64, took time.Duration, err error) {
-	defer t.surviveDetector()
-	d.Observe(bytes, took, err)
+func (l *lane) observeStore(done finishedJob, result jobs.Result) {
+	defer l.tracker.surviveDetector()
+	if _, measured := result.Bytes(); !measured {
+		done.moved = done.chunks * l.tracker.config.ChunkBytes // also if the store failed
+	}
+	if done.withdrawn {
+		result.Err = context.Canceled // A context may end with any cause, but detectors know this one.
+	}
+	l.detector.Observe(done.moved, done.took, result.Err)
 }
 
 func (t *MetricsTracker) storeLatency(d backpressure.Detector) float64 {
