@@ -14,8 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/tierstat/tierstat/internal/lines"
 )
 
 // maxConfigBytes leaves room for configs that list how each layer is quantized.
@@ -46,12 +45,11 @@ func readModel(path string, bits int) (Model, error) {
 }
 
 func decodeModel(r io.Reader, bits int) (Model, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxConfigBytes+1))
-	if err != nil {
-		return Model{}, err
-	}
-	if len(text) > maxConfigBytes {
+	text, err := lines.ReadAll(r, maxConfigBytes)
+	if errors.Is(err, lines.ErrTooLong) {
 		return Model{}, fmt.Errorf("a config.json may have at most %d MiB", maxConfigBytes>>20)
+	} else if err != nil {
+		return Model{}, err
 	}
 	var c config
 	if err := json.Unmarshal(text, &c); err != nil {
