@@ -1,0 +1,286 @@
+package trace
+
+import (
+	"cmp"
+	"container/heap"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tierstat/tierstat/internal/lines"
+)
+
+// Reader yields the requests of one or more files, merged by time. It holds one
+// line of each file of requests, and the distinct blocks of each session. Only
+// Progress and Close may be called while another call runs.
+type Reader struct {
+	interpreter
+	inputs  []input
+	started bool
+	err     error
+
+	queue queue
+	// current is the stream of the latest request. It is read on only at the next
+	// call, so that a request from a pipe does not wait for the one after it.
+	current          *queued
+	origin, earliest time.Duration
+	latest           time.Duration
+	scopes           int
+	sessionKeys      []uint64
+
+	totalBytes           int64
+	readBytes, heldBytes atomic.Int64
+
+	mu   sync.Mutex
+	open map[*file]bool // nil once closed
+}
+
+// Open finds the files of a trace. A path is a file, which may be compressed by
+// gzip, a folder of such files, or "-" for standard input. Reading starts with
+// the first call of Next.
+func (o Options) Open(paths ...string) (*Reader, error) {
+	var inputs []input
+	for i, path := range paths {
+		if path != "-" {
+			found, err := findInputs(path)
+			if err != nil {
+				return nil, err
+			}
+			inputs = append(inputs, found...)
+		} else if slices.Contains(paths[:i], "-") {
+			return nil, errors.New("standard input can be read only once")
+		} else {
+			inputs = append(inputs, streamInput("standard input", cmp.Or[io.Reader](o.Stdin, os.Stdin)))
+		}
+	}
+	return o.newReader(inputs...), nil
+}
+
+// NewReader reads a trace from r.
+func (o Options) NewReader(r io.Reader) *Reader { return o.newReader(streamInput("", r)) }
+
+func (o Options) newReader(inputs ...input) *Reader {
+	r := &Reader{interpreter: interpreter{options: o}, inputs: inputs, open: map[*file]bool{}}
+	r.summary.Files = len(inputs)
+	if !slices.ContainsFunc(inputs, func(in input) bool { return in.size < 0 }) {
+		for _, in := range inputs {
+			r.totalBytes += in.size
+		}
+	}
+	return r
+}
+
+// ReadRequest reads all of r as one line of a trace, such as the body of a POST.
+// It stops reading at MaxRequestBytes.
+func (o Options) ReadRequest(r io.Reader) (Request, error) {
+	text, err := lines.ReadAll(r, MaxRequestBytes)
+	if errors.Is(err, lines.ErrTooLong) {
+		return Request{}, ErrTooLong
+	} else if err != nil {
+		return Request{}, err
+	}
+	s := scanner{text: text}
+	record := s.record(make([]uint64, 0, min(len(text)/4, 1<<10)))
+	if !s.ended() {
+		s.unexpected("nothing after the object")
+	}
+	if s.err != nil {
+		return Request{}, s.err
+	}
+	request, err := (&interpreter{options: o}).request(&record)
+	if err != nil {
+		return Request{}, err
+	}
+	request.Keys = record.keys
+	scopeKeys(request.Keys, request.Model, 0)
+	return request, nil
+}
+
+// Next returns the next request, or io.EOF. Any other error names its file and
+// line. After an error, Next keeps returning it.
+func (r *Reader) Next() (Request, error) {
+	if r.err == nil {
+		r.err = r.advance()
+	}
+	if r.err != nil {
+		return Request{}, r.err
+	}
+	request := r.current.head
+	if request.Keys = r.current.takeKeys(); !r.options.ReuseKeys {
+		request.Keys = slices.Clone(request.Keys)
+	}
+	if r.summary.Requests++; r.summary.Requests == 1 {
+		r.origin, r.earliest = request.At, request.At
+	}
+	r.earliest, r.latest = min(r.earliest, request.At), max(r.latest, request.At)
+	request.At = max(request.At-r.origin, 0)
+	return request, nil
+}
+
+// advance makes the stream with the earliest request the current one.
+func (r *Reader) advance() (err error) {
+	more := false
+	if !r.started {
+		r.started = true
+		err = r.start()
+	} else if r.current.head, more, err = r.current.next(); more {
+		heap.Fix(&r.queue, 0)
+	} else {
+		heap.Pop(&r.queue)
+	}
+	if err != nil {
+		return err
+	}
+	if len(r.queue) == 0 {
+		return io.EOF
+	}
+	previous := r.current
+	if r.current = r.queue[0]; previous != nil && previous != r.current {
+		return r.checkScope(previous, more)
+	}
+	return nil
+}
+
+// checkScope is called when the merge turns from one stream to another. Files
+// that follow one another in time are parts of one trace, and hashes mean the
+// same everywhere. But files that overlap may each have counted their own ids.
+func (r *Reader) checkScope(previous *queued, overlap bool) error {
+	a, aIsFile := previous.stream.(*file)
+	b, bIsFile := r.current.stream.(*file)
+	if !aIsFile || !bIsFile || r.options.Scope != "" {
+		return nil
+	}
+	r.summary.FilesShareIDs = true
+	if overlap && r.summary.scopeDoubt == nil && a.countsIDs() && b.countsIDs() {
+		return r.doubt(&r.summary.scopeDoubt, fmt.Errorf("%s and %s overlap in time, and their ids are small numbers; %s", a.name, b.name, scopeAdvice))
+	}
+	return nil
+}
+
+func (f *file) countsIDs() bool { return len(f.record.keys) > 0 && f.record.firstID < maxCounter }
+
+func (r *Reader) start() error {
+	for _, in := range r.inputs {
+		source, err := in.open()
+		if err != nil {
+			return err
+		}
+		f := &file{name: in.name, reader: r, source: source}
+		if err := r.hold(f); err != nil {
+			return err
+		}
+		if err = f.start(); err == nil {
+			f.unread, err = f.readRecord()
+		}
+		switch {
+		case err != nil:
+			return f.locate(err)
+		case f.record.session != nil:
+			err = r.addSessions(f)
+		default:
+			if r.options.Scope == FileScope {
+				r.scopes++
+				f.scope = r.scopes
+			}
+			err = r.add(f, "")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addSessions reads a file of sessions to its end.
+func (r *Reader) addSessions(f *file) (err error) {
+	for more, counted := true, int64(0); more; {
+		if f.record.session == nil {
+			return f.locate(errors.New("a request follows a session; keep sessions in files of their own"))
+		}
+		replay, err := r.newReplay(f.record)
+		if err != nil {
+			return f.locate(err)
+		}
+		if requests := int64(len(replay.requests)); requests > 0 {
+			replay.share, counted = (f.size-counted)/requests, f.size
+			r.heldBytes.Add(replay.share * requests)
+		}
+		if err := r.add(replay, filepath.Base(f.name)); err != nil {
+			return err
+		}
+		if more, err = f.readRecord(); err != nil {
+			return f.locate(err)
+		}
+	}
+	return r.release(f)
+}
+
+func (r *Reader) add(s stream, sessionName string) error {
+	head, more, err := s.next()
+	if more {
+		heap.Push(&r.queue, &queued{stream: s, head: head, sessionName: sessionName, place: len(r.queue)})
+	}
+	return err
+}
+
+// Summary returns what has been understood so far.
+func (r *Reader) Summary() Summary {
+	summary := r.summary
+	summary.Span = r.latest - r.earliest
+	summary.BlockTokens = cmp.Or(summary.BlockTokens, r.options.BlockTokens, DefaultBlockTokens)
+	return summary
+}
+
+// Progress counts bytes of the files as they are stored.
+type Progress struct {
+	Read int64
+	// Taken is about how many stand for requests that Next has returned. It trails
+	// Read when there are sessions, which are all read first.
+	Taken int64
+	// Total is zero if an input is a pipe.
+	Total int64
+}
+
+// Progress returns how far the reading has come.
+func (r *Reader) Progress() Progress {
+	read := r.readBytes.Load()
+	return Progress{Read: read, Taken: max(read-r.heldBytes.Load(), 0), Total: r.totalBytes}
+}
+
+// Close closes the files, which ends a Next that waits on a named pipe. It leaves
+// standard input open.
+func (r *Reader) Close() (err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for f := range r.open {
+		err = errors.Join(err, f.source.Close())
+	}
+	r.open = nil
+	return err
+}
+
+func (r *Reader) hold(f *file) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.open == nil {
+		return errors.Join(os.ErrClosed, f.source.Close())
+	}
+	r.open[f] = true
+	return nil
+}
+
+func (r *Reader) release(f *file) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.open[f] {
+		return nil
+	}
+	delete(r.open, f)
+	return f.source.Close()
+}

@@ -1,0 +1,126 @@
+package trace
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+)
+
+// format is a dialect of trace.
+type format struct {
+	name        string
+	timeUnit    time.Duration
+	blockTokens int // when the trace states none
+}
+
+var (
+	mooncake = &format{"Mooncake", time.Millisecond, DefaultBlockTokens}
+	bailian  = &format{"Bailian", time.Second, 16}
+	lmcache  = &format{"LMCache", time.Second, 256}
+	sessions = &format{"agent sessions", time.Second, 64}
+)
+
+// record is what one JSON object says. Its fields are the text of their values,
+// or nil, because a value's meaning can depend on members that come after it.
+type record struct {
+	time, tokens, blockTokens, model, scope []byte
+
+	// keys is nil if the record has no ids.
+	keys    []uint64
+	firstID uint64
+	format  *format
+	// session is set if the record is a session, and not a request.
+	session *session
+}
+
+// record reads a top-level object. Its keys go into buffer, which is not nil.
+func (s *scanner) record(buffer []uint64) (r record) {
+	if !s.take('{') {
+		hint := ""
+		if s.peek() == '[' {
+			hint = "; jq -c '.[]' turns a list into lines"
+		}
+		s.fail(fmt.Errorf(`want a JSON object such as {"hash_ids": [1, 2]}, got %.24q%s`, s.text[s.at:], hint))
+	}
+	var chunkTokens, sequenceTokens []byte
+	var hashIDs, chunkHashes, chatID, parentChatID bool
+	for n := 0; s.more(n, '}'); n++ {
+		switch name := s.name(); {
+		case string(name) == "hash_ids":
+			r.keys, r.firstID = s.keys("hash_ids", buffer[:0])
+			hashIDs, r.session = true, nil
+		case string(name) == "chunk_hashes" && !hashIDs:
+			r.keys, r.firstID = s.keys("chunk_hashes", buffer[:0])
+			chunkHashes = true
+		case string(name) == "requests" && !hashIDs && s.peek() == '[':
+			r.session = readSession(s)
+		default:
+			switch value := s.present(); string(name) {
+			case "timestamp":
+				r.time = value
+			case "input_length":
+				r.tokens = value
+			case "seq_len":
+				sequenceTokens = value
+			case "block_size":
+				r.blockTokens = value
+			case "chunk_size":
+				chunkTokens = value
+			case "model", "model_name":
+				r.model = value
+			case "hash_id_scope":
+				r.scope = value
+			case "chat_id":
+				chatID = true
+			case "parent_chat_id":
+				parentChatID = true
+			}
+		}
+	}
+	switch {
+	case r.session != nil:
+		r.format = sessions
+	case !hashIDs && (chunkHashes || sequenceTokens != nil):
+		r.format, r.tokens, r.blockTokens = lmcache, sequenceTokens, chunkTokens
+	case chatID && parentChatID:
+		r.format = bailian
+	default:
+		r.format = mooncake
+	}
+	return r
+}
+
+// present returns the next value, or nil for null.
+func (s *scanner) present() []byte {
+	if value := s.value(); string(value) != "null" {
+		return value
+	}
+	return nil
+}
+
+// parseCount reads a whole number from 0 to limit, which may stand in quotes.
+func parseCount(value []byte, limit int) (count int, valid bool) {
+	number, fits := parseDigits(wholeDigits(unquote(value)))
+	if !fits || number > uint64(limit) {
+		return 0, false
+	}
+	return int(number), true
+}
+
+// parseTime also reports whether the time was a whole number of units.
+func parseTime(value []byte, unit time.Duration) (at time.Duration, whole bool, err error) {
+	limit := uint64(math.MaxInt64/unit) - 1
+	text := unquote(value)
+	if number, fits := parseDigits(bytes.TrimSuffix(text, []byte(".0"))); fits && number <= limit {
+		return time.Duration(number) * unit, true, nil
+	}
+	number, err := strconv.ParseFloat(string(text), 64)
+	if err != nil || !(number >= 0 && number < float64(limit)) {
+		return 0, false, fmt.Errorf("timestamp must be a number from 0 to %.0e in units of %v, got %.24q; -time-unit sets another unit", float64(limit), unit, value)
+	}
+	// The parts are converted separately, so that a Unix time keeps its fraction.
+	units, fraction := math.Modf(number)
+	return time.Duration(units)*unit + time.Duration(math.Round(fraction*float64(unit))), fraction == 0, nil
+}
