@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"time"
 
 	"github.com/tierstat/tierstat/backpressure"
 	"github.com/tierstat/tierstat/jobs"
@@ -14,7 +13,7 @@ import (
 
 // A scheduler with RAM above a disk, both stood in for by maps.
 func Example() {
-	const disk = 1
+	const disk, chunkTokens = 1, 256
 	tracker, err := tiering.NewMetricsTracker(tiering.Config{
 		Tiers:         []tiering.Tier{{Type: "fs", Backpressure: backpressure.Local()}},
 		PrimaryChunks: 1024,
@@ -23,14 +22,20 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	tiers := []map[lookup.Key]bool{tiering.Primary: {1: true}, disk: {2: true}}
+	tiers := []map[lookup.Key]bool{tiering.Primary: {}, disk: {}}
+	store := func(tier int, key lookup.Key) {
+		tiers[tier][key] = true
+		tracker.ChunksStored(tier, []lookup.Key{key})
+	}
+	store(tiering.Primary, 1)
+	store(disk, 2)
 
 	has := func(request tiering.Request, tier int, key lookup.Key) bool {
-		began, result := time.Now(), lookup.Miss
+		timer, result := request.Timer(), lookup.Miss
 		if tiers[tier][key] {
 			result = lookup.Hit
 		}
-		request.Lookup(tier, key, result, time.Since(began))
+		request.Lookup(tier, key, result, timer.Lap())
 		return result == lookup.Hit
 	}
 	serve := func(ctx context.Context, keys []lookup.Key) {
@@ -38,26 +43,31 @@ func Example() {
 		defer request.Finish()
 		request.Touch(keys)
 
-		found := 0
+		found, delivered := 0, make([]int, len(tiers))
 		for _, key := range keys { // the prefix ends at the first chunk that no tier has
+			source := tiering.Primary
 			if !has(request, tiering.Primary, key) {
-				if !has(request, disk, key) {
+				if source = disk; !has(request, disk, key) {
 					break
 				}
 				job := request.StartPromotion(disk, 1)
-				tiers[tiering.Primary][key] = true
+				store(tiering.Primary, key)
 				job.Finish(jobs.Result{})
 			}
+			delivered[source] += chunkTokens
 			found++
 		}
 		request.Allocated()
+		request.Served(tiering.Reuse{Tokens: len(keys) * chunkTokens, Tiers: delivered, Computed: keys[found:]})
 
 		for _, key := range keys[found:] {
-			tiers[tiering.Primary][key] = true
+			store(tiering.Primary, key)
 			if tracker.AdmitStore(disk, 1) {
 				job := request.StartCascade(disk, 1)
-				tiers[disk][key] = true
+				store(disk, key)
 				job.Finish(jobs.Result{})
+			} else {
+				tracker.ChunksLost(disk, []lookup.Key{key}, tiering.Refused)
 			}
 		}
 	}
@@ -69,9 +79,11 @@ func Example() {
 	for _, tier := range stats.Tiers() {
 		fmt.Println(tier.Label, tier.Hits, "of", tier.Queries)
 	}
-	fmt.Println("true hit rate", stats.HitRate())
+	if rate, known := stats.HitRate(); known {
+		fmt.Println("hit rate", rate)
+	}
 	// Output:
 	// 0:primary 4 of 7
 	// 1:fs 1 of 3
-	// true hit rate 0.625
+	// hit rate 0.625
 }

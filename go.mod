@@ -20,10 +20,7 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require (
-	github.com/hashicorp/golang-lru/v2 v2.0.7
-	go.uber.org/atomic v1.11.0
-)
+require go.uber.org/atomic v1.11.0
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect

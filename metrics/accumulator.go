@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"sync"
-	"time"
 
 	"github.com/tierstat/tierstat/internal/series"
 	"github.com/tierstat/tierstat/internal/wide"
@@ -13,29 +12,30 @@ import (
 type Accumulator struct {
 	mu    sync.Mutex
 	total Snapshot
-	// last is the end of the snapshot added last. Comparing with it, and not with
-	// the total's, keeps gauges moving after a restart on a clock that is behind.
-	last time.Time
+	// last is the snapshot added last. Comparing with its end, and not with the
+	// total's, keeps gauges moving after a restart on a clock that is behind.
+	last   Snapshot
+	origin series.Origin
 }
 
-// Add adds s: counters and histograms add exactly, and its gauges win unless it
-// is older than the one added just before it. A snapshot that would take the total to 16,384 series is
-// left out, and counted as [Misuse] of kind "limit".
+// Add adds the counters and histograms of s exactly. The gauges become those of s,
+// unless it is older than the snapshot added just before it. A snapshot that would
+// take the total to 32,768 series is left out, and counted as [Misuse] of kind "limit".
 func (a *Accumulator) Add(s Snapshot) {
-	if a == nil {
+	if a == nil || len(s.set().IDs()) == 0 {
 		return
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	total := a.total.plus(s, a.last)
-	if !s.End().IsZero() {
-		a.last = s.End()
+	earlier, later := a.total, s
+	if s.End().Before(a.last.End()) && !s.set().Replaces(a.last.set()) {
+		earlier, later = s, a.total
 	}
-	if n := len(total.set().IDs()); n >= maxSeries && n > len(a.total.set().IDs()) {
-		refusal := series.NewSet([]series.ID{{Metric: uint8(Misuse), Variant: "limit"}}, []series.Cell{{Total: wide.From(1)}}, 0, 0)
-		total = a.total.Plus(Snapshot(refusal))
+	total := earlier.followedBy(later).set()
+	if n := len(total.IDs()); n >= maxSeries && n > len(a.total.set().IDs()) {
+		total = a.total.set().With(map[series.ID]series.Cell{{Metric: uint8(Misuse), Variant: "limit"}: {Total: wide.From(1)}})
 	}
-	a.total = total
+	a.total, a.last = Snapshot(total.From(&a.origin)), s
 }
 
 // Stats returns the total so far.

@@ -1,10 +1,11 @@
 package metrics
 
-import "github.com/tierstat/tierstat/internal/hist"
+import "time"
 
 const (
-	vllmPrefix = "vllm:kv_offload_tiering_"
-	ownPrefix  = "tierstat_"
+	devicePrefix = "vllm:kv_offload_"
+	vllmPrefix   = devicePrefix + "tiering_"
+	ownPrefix    = "tierstat_"
 )
 
 const (
@@ -13,6 +14,19 @@ const (
 	fraction = "1"
 	perChunk = "{chunk}"
 	perJob   = "{job}"
+	perToken = "{token}"
+)
+
+const (
+	us  = time.Microsecond
+	ms  = time.Millisecond
+	sec = time.Second
+)
+
+// These say when the optional series appear.
+const (
+	onServed = "the class's first Served, but for the default class"
+	onUsage  = "a SetUsage that tells it"
 )
 
 // The metrics that vLLM's tracker has. A query written for vLLM works unchanged.
@@ -26,12 +40,14 @@ var (
 		Help: "Queried chunks that the tier had.",
 	})
 	LookupSyncDelay = define(Description{
-		Name: vllmPrefix + "lookup_sync_delay_seconds", Kind: KindHistogram, Unit: seconds, Tiers: AllTiers, Bounds: hist.SyncBounds,
-		Help: "Time that the scheduler spent in the lookup that answered a query.",
+		Name: vllmPrefix + "lookup_sync_delay_seconds", Kind: KindHistogram, Unit: seconds, Tiers: AllTiers,
+		Bounds: []time.Duration{10 * us, 50 * us, 100 * us, 500 * us, ms, 5 * ms, 10 * ms, 50 * ms, 100 * ms, 500 * ms, sec},
+		Help:   "Time that the scheduler spent in the lookup that answered a query.",
 	})
 	LookupAsyncDelay = define(Description{
-		Name: vllmPrefix + "lookup_async_delay_seconds", Kind: KindHistogram, Unit: seconds, Tiers: AllTiers, Bounds: hist.AsyncBounds,
-		Help: "Time from a chunk's first retry to its answer.",
+		Name: vllmPrefix + "lookup_async_delay_seconds", Kind: KindHistogram, Unit: seconds, Tiers: AllTiers,
+		Bounds: []time.Duration{100 * us, 500 * us, ms, 5 * ms, 10 * ms, 50 * ms, 100 * ms, 500 * ms, sec, 5 * sec, 10 * sec},
+		Help:   "Time from a chunk's first retry to its answer.",
 	})
 	ReadBytes = define(Description{
 		Name: vllmPrefix + "read_bytes_total", Kind: KindCounter, Unit: byteUnit, Tiers: SecondaryTiers,
@@ -58,12 +74,13 @@ var (
 		Help: "Cascades to the tier that failed.",
 	})
 	AllocationFailures = define(Description{
-		Name: vllmPrefix + "promotion_allocation_failures_total", Kind: KindCounter, Unit: perJob,
-		Help: "Promotions that found no room in the primary tier.",
+		Name: vllmPrefix + "promotion_allocation_failures_total", Kind: KindCounter, Unit: perChunk,
+		Help: "Chunks whose promotion found no room in the primary tier.",
 	})
 	PromotionLatency = define(Description{
-		Name: vllmPrefix + "promotion_latency_seconds", Kind: KindHistogram, Unit: seconds, Tiers: SecondaryTiers, Bounds: hist.PromotionBounds,
-		Label: "result", Variants: []string{"success", "failure"},
+		Name: vllmPrefix + "promotion_latency_seconds", Kind: KindHistogram, Unit: seconds, Tiers: SecondaryTiers,
+		Bounds: []time.Duration{5 * ms, 10 * ms, 25 * ms, 50 * ms, 100 * ms, 250 * ms, 500 * ms, sec, 2500 * ms, 5 * sec, 10 * sec, 30 * sec, 60 * sec},
+		Label:  "result", Variants: []string{"success", "failure"},
 		Help: "Time from a promotion's start to its finish, queueing included.",
 	})
 	ActivePromotions = define(Description{
@@ -94,6 +111,22 @@ var (
 		Name: vllmPrefix + "backpressure_store_latency_ema", Kind: KindGauge, Unit: "s/MiBy", Tiers: DetectorTiers,
 		Help: "The detector's moving average of store latency, in seconds per MiB.",
 	})
+	DeviceLoadBytes = define(Description{
+		Name: devicePrefix + "load_bytes_total", Kind: KindCounter, Unit: byteUnit,
+		Help: "Bytes moved from the primary tier to the device.",
+	})
+	DeviceLoadTime = define(Description{
+		Name: devicePrefix + "load_time_total", Kind: KindCounter, Unit: seconds,
+		Help: "Seconds spent moving bytes from the primary tier to the device.",
+	})
+	DeviceStoreBytes = define(Description{
+		Name: devicePrefix + "store_bytes_total", Kind: KindCounter, Unit: byteUnit,
+		Help: "Bytes moved from the device to the primary tier.",
+	})
+	DeviceStoreTime = define(Description{
+		Name: devicePrefix + "store_time_total", Kind: KindCounter, Unit: seconds,
+		Help: "Seconds spent moving bytes from the device to the primary tier.",
+	})
 )
 
 // The metrics that tierstat adds.
@@ -120,9 +153,68 @@ var (
 		Name: ownPrefix + "capacity_misses_total", Kind: KindCounter, Unit: perChunk, Label: "chunks",
 		Help: "Requested chunks that an LRU cache of this many chunks would have missed; an estimate.",
 	})
+	CapacityRequests = define(Description{
+		Name: ownPrefix + "capacity_requests_total", Kind: KindCounter, Unit: perChunk, Label: "chunks",
+		Help: "Chunks requested while the curve had this size; the denominator of its misses.",
+	})
+	CapacityFilled = define(Description{
+		Name: ownPrefix + "capacity_filled", Kind: KindGauge, Unit: "{boolean}", Label: "chunks",
+		Help: "1 once a cache of this many chunks would have filled. While it is 0, that size's hit rate is a lower bound.",
+	})
 	PromotedChunks = define(Description{
 		Name: ownPrefix + "promoted_chunks_total", Kind: KindCounter, Unit: perChunk, Tiers: SecondaryTiers,
 		Label: "outcome", Variants: []string{"used", "wasted"},
 		Help: "Promoted chunks that were used, or were evicted or promoted again first.",
+	})
+	PromptTokens = define(Description{
+		Name: ownPrefix + "prompt_tokens_total", Kind: KindCounter, Unit: perToken, Label: "class", Appears: onServed,
+		Help: "Tokens in the prompts of served requests.",
+	})
+	CachedTokens = define(Description{
+		Name: ownPrefix + "cached_tokens_total", Kind: KindCounter, Unit: perToken, Tiers: DeviceAndTiers, Label: "class", Appears: onServed,
+		Help: "Prompt tokens that were delivered from cache, by the tier where they were found.",
+	})
+	ComputedChunks = define(Description{
+		Name: ownPrefix + "computed_chunks_total", Kind: KindCounter, Unit: perChunk,
+		Label: "cause", Variants: []string{"new", "evicted", "expired", "refused", "failed", "cleared", "unused"},
+		Help: "Chunks that had to be computed. The total is exact, and its split by cause is an estimate.",
+	})
+	StoredChunks = define(Description{
+		Name: ownPrefix + "stored_chunks_total", Kind: KindCounter, Unit: perChunk, Tiers: DeviceAndTiers,
+		Help: "Chunks that entered the tier.",
+	})
+	LostChunks = define(Description{
+		Name: ownPrefix + "lost_chunks_total", Kind: KindCounter, Unit: perChunk, Tiers: DeviceAndTiers,
+		Label: "reason", Variants: []string{"evicted", "expired", "refused", "failed"},
+		Help: "Chunks that left the tier, or never got into it.",
+	})
+	Clears = define(Description{
+		Name: ownPrefix + "clears_total", Kind: KindCounter, Unit: "{clear}", Tiers: DeviceAndTiers,
+		Help: "Times that the tier was emptied.",
+	})
+	EvictionAge = define(Description{
+		Name: ownPrefix + "eviction_age_seconds", Kind: KindHistogram, Unit: seconds, Tiers: DeviceAndTiers, Appears: "the tier's first ChunksStored",
+		Bounds: []time.Duration{sec, 5 * sec, 10 * sec, 30 * sec, 60 * sec, 120 * sec, 300 * sec, 600 * sec, 1800 * sec, time.Hour, 3 * time.Hour, 8 * time.Hour, 24 * time.Hour},
+		Help:   "Time from a chunk's last store or request to its eviction; an estimate from a sample.",
+	})
+	TierChunks = define(Description{
+		Name: ownPrefix + "tier_chunks", Kind: KindGauge, Unit: perChunk, Tiers: DeviceAndTiers, Appears: onUsage,
+		Help: "Chunks that the tier holds.",
+	})
+	TierCapacityChunks = define(Description{
+		Name: ownPrefix + "tier_capacity_chunks", Kind: KindGauge, Unit: perChunk, Tiers: DeviceAndTiers, Appears: onUsage,
+		Help: "Chunks that the tier can hold.",
+	})
+	TierBytes = define(Description{
+		Name: ownPrefix + "tier_bytes", Kind: KindGauge, Unit: byteUnit, Tiers: DeviceAndTiers, Appears: onUsage,
+		Help: "Bytes that the tier holds.",
+	})
+	TierCapacityBytes = define(Description{
+		Name: ownPrefix + "tier_capacity_bytes", Kind: KindGauge, Unit: byteUnit, Tiers: DeviceAndTiers, Appears: onUsage,
+		Help: "Bytes that the tier can hold.",
+	})
+	UnknownSeries = define(Description{
+		Name: ownPrefix + "unknown_series_total", Kind: KindCounter, Unit: "{series}", Appears: "the decoding of a snapshot that has one",
+		Help: "Series left out of decoded snapshots because this release does not know them.",
 	})
 )

@@ -10,13 +10,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tierstat/tierstat/internal/testkit/conformance"
 	"github.com/tierstat/tierstat/metrics"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated parts of docs/metrics.md")
 
 const (
+	vllmPrefix     = "vllm:kv_offload_"
 	docPath        = "../docs/metrics.md"
 	generatedBegin = "<!-- Generated from metrics/catalog.go by: go test ./metrics -run Doc -update -->\n"
 	generatedEnd   = "<!-- End of the generated part. -->\n"
@@ -24,7 +24,7 @@ const (
 
 func catalogAsMarkdown() string {
 	var doc, bounds strings.Builder
-	for _, group := range []struct{ title, prefix string }{{"vLLM's series", conformance.VLLMPrefix}, {"tierstat's own series", "tierstat_"}} {
+	for _, group := range []struct{ title, prefix string }{{"vLLM's series", vllmPrefix}, {"tierstat's own series", "tierstat_"}} {
 		fmt.Fprintf(&doc, "\n## %s\n\nEach name starts with `%s`.\n\n| Name | Type | Tiers | Other label | Meaning |\n|---|---|---|---|---|\n", group.title, group.prefix)
 		for _, m := range metrics.Catalog() {
 			row := m.Describe()
@@ -39,7 +39,11 @@ func catalogAsMarkdown() string {
 			if row.Variants != nil {
 				label += ": " + strings.Join(row.Variants, ", ")
 			}
-			fmt.Fprintf(&doc, "| `%s` | %s | %s | %s | %s |\n", name, row.Kind, row.Tiers, label, row.Help)
+			help := row.Help
+			if row.Appears != "" {
+				help += " Appears with " + row.Appears + "."
+			}
+			fmt.Fprintf(&doc, "| `%s` | %s | %s | %s | %s |\n", name, row.Kind, row.Tiers, label, help)
 			if row.Kind == metrics.KindHistogram {
 				var seconds []string
 				for _, bound := range row.Bounds {
@@ -65,7 +69,7 @@ func TestTheDocListsTheCatalog(t *testing.T) {
 	}
 	require.Equal(t, want, doc, "run: go test ./metrics -run Doc -update")
 	for _, m := range metrics.Catalog() {
-		require.Contains(t, doc, strings.TrimPrefix(strings.TrimPrefix(m.String(), conformance.VLLMPrefix), "tierstat_"))
+		require.Contains(t, doc, strings.TrimPrefix(strings.TrimPrefix(m.String(), vllmPrefix), "tierstat_"))
 	}
 	for _, kind := range metrics.Misuse.Describe().Variants {
 		require.Contains(t, after, "| `"+kind+"` |", "each kind of misuse is explained")

@@ -27,6 +27,11 @@ func exampleTracker() *tiering.MetricsTracker {
 	second.LookupBatch(tiering.Primary, keys[:2], []lookup.Result{lookup.Hit, lookup.Miss}, 400*time.Nanosecond)
 	second.Lookup(1, keys[1], lookup.Hit, 2*time.Millisecond)
 	second.StartPromotion(1, 1).Finish(jobs.Result{})
+	first.Served(tiering.Reuse{Tokens: 64, Computed: keys, Class: "batch"})
+	tracker.ChunksStored(1, keys[:3])
+	tracker.ChunksLost(1, keys[2:3], tiering.Evicted)
+	second.Served(tiering.Reuse{Tokens: 64, Tiers: []int{16, 16}, Computed: keys[2:], Class: "chat"})
+	tracker.SetUsage(1, tiering.Usage{Chunks: 2})
 	first.Finish()
 	second.Finish()
 	return tracker
@@ -34,10 +39,10 @@ func exampleTracker() *tiering.MetricsTracker {
 
 func ExampleSnapshot() {
 	stats := exampleTracker().Stats()
-	fmt.Println(stats.Hits(), "of", stats.Requested(), "is", stats.HitRate())
+	fmt.Println(stats.HitRate())
 	fmt.Println(stats.Value(metrics.ChunkQueries, "0:primary"), "queries in the primary tier")
 	// Output:
-	// 2 of 8 is 0.25
+	// 0.25 true
 	// 2 queries in the primary tier
 }
 
@@ -61,8 +66,8 @@ func ExampleCapacityPoint() {
 		fmt.Println(point.Chunks, point.HitRate)
 	}
 	// Output:
-	// 1 0
-	// 2 0
+	// 1 0.125
+	// 2 0.25
 	// 4 0.5
 }
 
@@ -131,4 +136,34 @@ func ExampleDescription() {
 		}
 	}
 	// Output: vllm:kv_offload_tiering_promotion_latency_seconds [5ms 10ms 25ms]
+}
+
+func ExampleReuseStats() {
+	for _, class := range exampleTracker().Stats().Classes() {
+		rate, _ := class.HitRate()
+		fmt.Println(class.Class, rate)
+	}
+	// Output:
+	// batch 0
+	// chat 0.5
+}
+
+func ExampleTierTokens() {
+	fmt.Println(exampleTracker().Stats().Reuse().Tiers)
+	// Output: [{device 0} {0:primary 16} {1:fs 16}]
+}
+
+func ExampleCauseShare() {
+	for _, cause := range exampleTracker().Stats().Causes() {
+		fmt.Println(cause.Cause, cause.Chunks)
+	}
+	// Output:
+	// new 5
+	// evicted 1
+}
+
+func ExampleTierUsage() {
+	usage := exampleTracker().Stats().Tier(1).Usage
+	fmt.Println(usage.Bytes, usage.BytesKnown, usage.CapacityBytes)
+	// Output: 2048 true 0
 }

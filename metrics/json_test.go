@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -28,6 +29,9 @@ func TestAStoredVersion1SnapshotOpensWhole(t *testing.T) {
 	require.InDelta(t, 0.03, fs.Promotions.TransferSeconds, 0)
 	require.Equal(t, 20*time.Millisecond, fs.PromotionLatency.Mean())
 	require.InDelta(t, 0.75, s.Tier(2).Cascades.PrimaryUsage, 0)
+	require.Equal(t, metrics.CapacityPoint{Chunks: 8, HitRate: 0.5, LowerBound: true}, s.CapacityCurve()[3])
+	_, known := s.HitRate()
+	require.False(t, known)
 	again, err := json.Marshal(s)
 	require.NoError(t, err)
 	require.JSONEq(t, string(data), string(again))
@@ -60,11 +64,11 @@ func histogramListing(fields string) string {
 var refusedSnapshots = []struct{ text, want string }{
 	{`{"version":2,"start":5,"series":{"new":"shape"}}`, "version 2 is newer"},
 	{`{}`, `"version" is missing`},
-	{`[1]`, "not a JSON object"},
+	{`[1]`, "not an object"},
 	{`{"version":1}`, `"series" is missing`},
 	{`{"version":1,"start":"2027-01-02T00:00:00Z","end":"2027-01-01T00:00:00Z","series":[]}`, "must be in order"},
 	{`{"version":1,"end":"9999-01-01T00:00:00Z","series":[]}`, "within the years"},
-	{listing(`{"name":"up","gauge":1}`), `series 1 ("up"): no such metric`},
+	{listing(`{"gauge":1}`), `series 1 (""): it has no name`},
 	{listing(`{"name":"tierstat_misuse_total","total":1}`), `labels must be exactly ["kind"]`},
 	{listing(`{"name":"tierstat_misuse_total","labels":{"le":"1"},"total":1}`), "labels must be exactly"},
 	{listing(tierSeries(metrics.ChunkHits, `"total":1`), tierSeries(metrics.ChunkHits, `"total":2`)), "appears twice"},
@@ -93,7 +97,7 @@ func TestTheDecoderNamesWhatItRefuses(t *testing.T) {
 
 func TestTheDecodersRefuseTrailingTextAndNilWhenCalledDirectly(t *testing.T) {
 	require.NoError(t, new(metrics.Snapshot).UnmarshalJSON([]byte(listing()+"\r\n")))
-	require.ErrorContains(t, new(metrics.Snapshot).UnmarshalJSON([]byte(listing()+listing())), "text follows")
+	require.ErrorContains(t, new(metrics.Snapshot).UnmarshalJSON([]byte(listing()+listing())), "not one JSON value")
 	require.ErrorContains(t, (*metrics.Snapshot)(nil).UnmarshalJSON([]byte(listing())), "nil pointer")
 	require.ErrorContains(t, (*metrics.Report)(nil).UnmarshalJSON([]byte(emptyReport)), "nil pointer")
 }
@@ -101,11 +105,30 @@ func TestTheDecodersRefuseTrailingTextAndNilWhenCalledDirectly(t *testing.T) {
 func TestTheDecoderRefusesWhatIsPastItsLimits(t *testing.T) {
 	var s metrics.Snapshot
 	require.ErrorContains(t, s.UnmarshalJSON(make([]byte, 16<<20+1)), "limit of 16 MiB")
-	many := make([]string, 1<<14+1)
+	many := make([]string, 1<<15+1)
 	for i := range many {
 		many[i] = fmt.Sprintf(`{"name":"tierstat_misuse_total","labels":{"kind":"%d"},"total":0}`, i)
 	}
-	require.ErrorContains(t, s.UnmarshalJSON([]byte(listing(many...))), "limit of 16384 series")
+	require.ErrorContains(t, s.UnmarshalJSON([]byte(listing(many...))), "limit of 32768 series")
+}
+
+func TestSixteenMiBOfRubbishIsRefusedInLittleMemory(t *testing.T) {
+	for _, field := range []string{`"exemplars":[` + strings.Repeat("{},", 5<<20) + "{}]", `"le_ns":[` + strings.Repeat("0,", 7<<20) + "0]"} {
+		data := []byte(histogramListing(field))
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		require.ErrorContains(t, new(metrics.Snapshot).UnmarshalJSON(data), "limit of 256 KiB")
+		runtime.ReadMemStats(&after)
+		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(200<<20))
+	}
+}
+
+func TestUnknownSeriesAreLeftOutAndCounted(t *testing.T) {
+	var s metrics.Snapshot
+	require.NoError(t, json.Unmarshal([]byte(listing(`{"name":"up","gauge":1}`, `{"total":{"new":"shape"},"name":"later","labels":[1]}`,
+		`{"name":"tierstat_unknown_series_total","total":3}`, tierSeries(metrics.ChunkHits, `"total":7`))), &s))
+	require.Equal(t, []float64{7, 5}, []float64{s.Value(metrics.ChunkHits), s.Value(metrics.UnknownSeries)})
+	require.Regexp(t, "unknown series +5 left out", s.String())
 }
 
 func FuzzAnAcceptedSnapshotScrapesCleanly(f *testing.F) {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tierstat/tierstat/internal/hist"
 )
 
 // Metric is one row of the catalog: a family of series that share a name.
@@ -26,13 +28,17 @@ type TierSet string
 const (
 	NoTiers        TierSet = ""
 	AllTiers       TierSet = "all"
+	DeviceAndTiers TierSet = "all, and the device"
 	SecondaryTiers TierSet = "secondary"
 	DetectorTiers  TierSet = "with a detector"
 )
 
-// TierLabel is the name of the label that holds "0:primary", or "i:type" for
-// the i-th secondary tier.
+// TierLabel is the name of the label that holds "0:primary", "i:type" for the
+// i-th secondary tier, or [DeviceLabel].
 const TierLabel = "tier"
+
+// DeviceLabel stands for the engine's own cache above the primary tier.
+const DeviceLabel = "device"
 
 // Description is what the catalog says about a metric.
 type Description struct {
@@ -45,10 +51,13 @@ type Description struct {
 	Tiers TierSet
 	// Label names the metric's label other than the tier, if it has one.
 	Label string
-	// Variants are that label's values, or nil if the tracker's config sets them.
+	// Variants are that label's values, or nil if the host chooses them.
 	Variants []string
 	// Bounds are a histogram's inclusive upper bounds on /metrics.
 	Bounds []time.Duration
+	// Appears says what brings an optional series into being. It is empty for
+	// those that every tracker has from the start.
+	Appears string
 }
 
 // LabelNames returns the names of the metric's labels, the tier's first.
@@ -61,6 +70,16 @@ func (d Description) LabelNames() []string {
 		names = append(names, d.Label)
 	}
 	return names
+}
+
+// HostLabel returns the name under which one of the host's constant labels goes
+// on this metric. A host may have its own use for the words class, cause and
+// reason, so where they clash its label gets the prefix that Prometheus would give it.
+func (d Description) HostLabel(name string) string {
+	if name == d.Label && (name == "class" || name == "cause" || name == "reason") {
+		return "exported_" + name
+	}
+	return name
 }
 
 // Catalog returns every metric, in the order that snapshots list them.
@@ -93,12 +112,17 @@ func (m Metric) NameIn(namespace string) string {
 
 var (
 	catalog []Description // fixed once the package is initialised
+	byName  = map[string]Metric{}
 	noRow   Description
 )
 
 func define(d Description) Metric {
-	catalog = append(catalog, d)
-	return Metric(len(catalog) - 1)
+	if d.Kind == KindHistogram {
+		hist.CutAt(d.Bounds)
+	}
+	m := Metric(len(catalog))
+	catalog, byName[d.Name] = append(catalog, d), m
+	return m
 }
 
 func (m Metric) row() *Description {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/tierstat/tierstat/internal/series"
 )
 
 const (
@@ -29,7 +31,7 @@ type Report struct {
 	Delta Snapshot
 }
 
-type reportJSON[Delta Snapshot | json.RawMessage] struct {
+type reportJSON[Delta snapshotJSON[[]seriesJSON] | json.RawMessage] struct {
 	Version  int               `json:"version"`
 	Time     string            `json:"time"`
 	Elapsed  *time.Duration    `json:"elapsed_ns"`
@@ -37,10 +39,12 @@ type reportJSON[Delta Snapshot | json.RawMessage] struct {
 	Delta    Delta             `json:"delta"`
 }
 
+func (in *reportJSON[Delta]) version() int { return in.Version }
+
 // MarshalJSON writes the report on one line, under a format version. It refuses
 // a report that is too long to be read back.
 func (r Report) MarshalJSON() ([]byte, error) {
-	data, err := json.Marshal(reportJSON[Snapshot]{reportVersion, r.Time.UTC().Format(time.RFC3339Nano), &r.Elapsed, r.Metadata, r.Delta})
+	data, err := json.Marshal(reportJSON[snapshotJSON[[]seriesJSON]]{reportVersion, r.Time.UTC().Format(time.RFC3339Nano), &r.Elapsed, r.Metadata, r.Delta.toJSON()})
 	if len(data) > maxSnapshotBytes {
 		// Rare enough that reading it back is the simplest check of every limit.
 		err = new(Report).decode(data)
@@ -72,27 +76,14 @@ func (r *Report) decode(data []byte) error {
 		return errReportTooLong
 	}
 	var in reportJSON[json.RawMessage]
-	err := json.Unmarshal(data, &in)
-	if errors.As(err, new(*json.SyntaxError)) {
-		return fmt.Errorf("it is cut off, or is not one JSON value: %w", err)
-	}
-	var shape *json.UnmarshalTypeError
-	if wrong := errors.As(err, &shape); wrong && shape.Field == "" {
-		return fmt.Errorf("it is a JSON %s, not an object", shape.Value)
-	} else if wrong {
-		err = fmt.Errorf("%.80q cannot hold a JSON %.80s", shape.Field, shape.Value)
+	if err := unmarshalVersioned(data, &in, reportVersion); err != nil {
+		return err
 	}
 	at, timeErr := time.Parse(time.RFC3339, in.Time)
 	switch {
-	case in.Version > reportVersion:
-		return newerFormat(in.Version, reportVersion)
-	case err != nil:
-		return err
-	case in.Version < 1:
-		return errNoVersion
 	case len(in.Delta) == 0 || in.Delta[0] != '{':
 		return errors.New(`"delta" is missing or not an object`)
-	case timeErr != nil || !storable(at):
+	case timeErr != nil || !series.Storable(at):
 		return fmt.Errorf(`"time" is %.40q; it must look like 2027-01-31T12:00:00Z, within the years 1970 to 2261`, in.Time)
 	case in.Elapsed == nil || *in.Elapsed < 0:
 		return errors.New(`"elapsed_ns" is missing or negative`)

@@ -89,7 +89,6 @@ func TestABadReportIsNamedAndItsNeighboursAreRead(t *testing.T) {
 		{change(`:0,`, `:null,`), `"elapsed_ns" is missing or negative`},
 		{change(`01T`, `01 `), `"time" is "2027-01-01 00:00:00Z"; it must look like`},
 		{change(`2027`, `9999`), "1970 to 2261"},
-		{change(`[]`, `[{"name":"new_total","total":1}]`), "no such metric"},
 		{`{"version":1,"series":[]}`, `"delta" is missing`},
 		{`{"version":1,"delta":null}`, `"delta" is missing`},
 		{`[1]`, "a JSON array, not an object"},

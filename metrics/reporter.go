@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"sync"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
+
+	"github.com/tierstat/tierstat/internal/series"
 )
 
 // ReporterOptions adjusts a [Reporter]. The zero ReporterOptions is ready.
@@ -52,26 +54,17 @@ type Reporter struct {
 	sink        Sink
 	opts        ReporterOptions
 	stopTicking context.CancelFunc
+	began       atomic.Pointer[time.Time]          // what Report.Elapsed counts from
+	abort       atomic.Pointer[context.CancelFunc] // ends the latest call to the sink
 
-	// stored is the source as of the last report that the sink took, so what is
-	// owed needs no memory of its own. Only the running round uses it.
-	stored Snapshot
-
-	mu     sync.Mutex // never held while the source or the sink runs
-	origin time.Time
-	// One round runs at a time, however long it hangs: only its result says what
-	// is still owed. All who ask meanwhile share the next one.
-	running, next *round
-	closed        bool
+	// turn is a lock whose waiters can give up. A call to the sink keeps it for
+	// as long as it hangs, because only its result says what is still owed.
+	turn   chan struct{}
+	deltas series.Differ
+	closed bool
 }
 
-// round is one attempt to store what is owed.
-type round struct {
-	ctx    context.Context
-	cancel context.CancelFunc
-	done   chan struct{}
-	err    error // set before done is closed
-}
+var errClosed = errors.New("tierstat reporter: it is closed")
 
 // NewReporter starts reporting src to sink, until [Reporter.Close]. The first
 // report holds everything that src has counted so far.
@@ -88,9 +81,31 @@ func NewReporter(src Source, sink Sink, opts ReporterOptions) (*Reporter, error)
 		opts.OnError = func(err error) { slog.Warn("tierstat: a report is still owed", "error", err) }
 	}
 	ticking, stop := context.WithCancel(context.Background())
-	r := &Reporter{source: src, sink: sink, opts: opts, stopTicking: stop, origin: time.Now()}
-	go r.tick(ticking, time.NewTicker(opts.Interval))
+	r := &Reporter{source: src, sink: sink, opts: opts, stopTicking: stop, turn: make(chan struct{}, 1)}
+	r.ResetElapsed()
+	go r.loop(ticking, time.NewTicker(opts.Interval))
 	return r, nil
+}
+
+func (r *Reporter) loop(ticking context.Context, ticker *time.Ticker) {
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticking.Done():
+			return
+		case <-ticker.C:
+		}
+		ctx, cancel := context.WithTimeout(ticking, r.opts.Timeout)
+		if err := r.Flush(ctx); err != nil && ticking.Err() == nil {
+			r.complain(err)
+		}
+		cancel()
+	}
+}
+
+func (r *Reporter) complain(err error) {
+	defer func() { _ = recover() }() // The host could not catch a panic on this goroutine.
+	r.opts.OnError(err)
 }
 
 // Flush returns nil once the sink has stored everything recorded before the
@@ -100,7 +115,23 @@ func (r *Reporter) Flush(ctx context.Context) error {
 	if r == nil || r.sink == nil {
 		return nil
 	}
-	return r.request().wait(orBackground(ctx))
+	ctx = orBackground(ctx)
+	if err := r.takeTurn(ctx); err != nil {
+		return err
+	}
+	sinkCtx, cancel := context.WithTimeout(context.Background(), r.opts.Timeout)
+	r.abort.Store(&cancel)
+	result := make(chan error, 1)
+	go func() {
+		defer cancel()
+		r.report(sinkCtx, result)
+	}()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return gaveUp(ctx)
+	}
 }
 
 // Close stops the background reports and flushes. If ctx ends first, so does the
@@ -112,22 +143,73 @@ func (r *Reporter) Close(ctx context.Context) error {
 	}
 	ctx = orBackground(ctx)
 	r.stopTicking()
-	err := r.request().wait(ctx)
+	err := r.Flush(ctx)
+	if err == nil {
+		// The host is about to close the sink's writer, so wait for other flushes too.
+		if err = r.takeTurn(ctx); err == nil {
+			r.closed = true
+			<-r.turn
+		}
+	}
+	if abort := r.abort.Load(); abort != nil && ctx.Err() != nil {
+		(*abort)()
+	}
+	if errors.Is(err, errClosed) {
+		return nil
+	}
+	return err
+}
 
-	r.mu.Lock()
-	r.closed = r.closed || err == nil
-	closed, last := r.closed, cmp.Or(r.next, r.running)
-	if ctx.Err() != nil && last != nil {
-		r.running.cancel()
-		last.cancel()
+// ResetElapsed makes [Report.Elapsed] count from now, for instance after a
+// warm-up. Flush first to keep earlier counts out of the next report.
+func (r *Reporter) ResetElapsed() {
+	if r != nil {
+		now := time.Now()
+		r.began.Store(&now)
 	}
-	r.mu.Unlock()
-	if !closed {
-		return err
+}
+
+// takeTurn prefers a free turn to an ended ctx, so that a Close at shutdown still
+// starts the last report.
+func (r *Reporter) takeTurn(ctx context.Context) error {
+	select {
+	case r.turn <- struct{}{}:
+	default:
+		select {
+		case r.turn <- struct{}{}:
+		case <-ctx.Done():
+			return gaveUp(ctx)
+		}
 	}
-	// Someone else's round may have slipped in, and the host is about to close the sink's writer.
-	_ = last.wait(ctx)
+	if r.closed {
+		<-r.turn
+		return errClosed
+	}
 	return nil
+}
+
+// report stores what is owed, and gives up the turn however the host's code ends.
+func (r *Reporter) report(ctx context.Context, result chan<- error) {
+	err := errors.New("the source or the sink ended its goroutine")
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the source or the sink panicked: %v", cause)
+		}
+		if err != nil {
+			err = fmt.Errorf("tierstat reporter: %w", err)
+		}
+		<-r.turn
+		result <- err
+	}()
+	began := *r.began.Load()
+	total, now := r.source.Stats().set(), time.Now()
+	if err = r.sink.Store(ctx, Report{now.Round(0), now.Sub(began), maps.Clone(r.opts.Metadata), Snapshot(r.deltas.Since(total))}); err == nil {
+		r.deltas.Advance(total)
+	}
+}
+
+func gaveUp(ctx context.Context) error {
+	return fmt.Errorf("tierstat reporter: waiting for the sink: %w", ctx.Err())
 }
 
 func orBackground(ctx context.Context) context.Context {
@@ -135,102 +217,4 @@ func orBackground(ctx context.Context) context.Context {
 		return context.Background()
 	}
 	return ctx
-}
-
-// ResetElapsed makes [Report.Elapsed] count from now, for instance after a
-// warm-up. Flush first to keep earlier counts out of the next report.
-func (r *Reporter) ResetElapsed() {
-	if r == nil {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.origin = time.Now()
-}
-
-func (r *Reporter) tick(ticking context.Context, ticker *time.Ticker) {
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticking.Done():
-		case <-ticker.C:
-		}
-		if ticking.Err() != nil {
-			return
-		}
-		ctx, cancel := context.WithTimeout(ticking, r.opts.Timeout)
-		err := r.Flush(ctx)
-		cancel()
-		if err != nil && ticking.Err() == nil {
-			r.complain(err)
-		}
-	}
-}
-
-func (r *Reporter) complain(err error) {
-	defer func() { _ = recover() }() // the host could not catch it on this goroutine
-	r.opts.OnError(err)
-}
-
-// request returns a round that reads the source after this call, or nil if r is closed.
-func (r *Reporter) request() *round {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closed {
-		return nil
-	}
-	if r.next == nil {
-		r.next = &round{done: make(chan struct{})}
-	}
-	next := r.next
-	if next.ctx == nil || next.ctx.Err() != nil { // new, or given up by an earlier Close
-		next.ctx, next.cancel = context.WithCancel(context.Background())
-	}
-	if r.running == nil {
-		r.advance()
-	}
-	return next
-}
-
-// advance starts the next round, if one is wanted. The caller holds r.mu.
-func (r *Reporter) advance() {
-	if r.running, r.next = r.next, nil; r.running != nil {
-		go r.run(r.running, r.origin)
-	}
-}
-
-func (r *Reporter) run(this *round, origin time.Time) {
-	this.err = errors.New("the source or the sink ended its goroutine")
-	defer func() {
-		if p := recover(); p != nil {
-			this.err = fmt.Errorf("the source or the sink panicked: %v", p)
-		}
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		this.cancel()
-		close(this.done)
-		r.advance()
-	}()
-	ctx, cancel := context.WithTimeout(this.ctx, r.opts.Timeout)
-	defer cancel()
-	total, now := r.source.Stats(), time.Now()
-	this.err = r.sink.Store(ctx, Report{now.Round(0), now.Sub(origin), maps.Clone(r.opts.Metadata), total.Minus(r.stored)})
-	if this.err == nil {
-		r.stored = total
-	}
-}
-
-func (rd *round) wait(ctx context.Context) error {
-	if rd == nil {
-		return errors.New("tierstat reporter: it is closed")
-	}
-	select {
-	case <-ctx.Done():
-		return fmt.Errorf("tierstat reporter: waiting for the sink: %w", ctx.Err())
-	case <-rd.done:
-	}
-	if rd.err != nil {
-		return fmt.Errorf("tierstat reporter: %w", rd.err)
-	}
-	return nil
 }

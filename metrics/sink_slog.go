@@ -34,8 +34,10 @@ func NewSlogSink(logger *slog.Logger, level slog.Level) Sink {
 	})
 }
 
+var shortName = strings.NewReplacer(vllmPrefix, "", devicePrefix, "device_", ownPrefix, "")
+
 func logKey(id ID) string {
-	parts := []string{strings.TrimPrefix(strings.TrimPrefix(id.Metric.String(), vllmPrefix), ownPrefix)}
+	parts := []string{shortName.Replace(id.Metric.String())}
 	for _, value := range id.Labels() {
 		parts = append(parts, value)
 	}

@@ -74,29 +74,32 @@ func (s Snapshot) Histogram(m Metric, labels ...string) Histogram {
 // Start returns when the window began, or the zero time for an empty snapshot.
 func (s Snapshot) Start() time.Time {
 	start, _ := s.set().Window()
-	return timeOf(start)
+	return start
 }
 
 // End returns when the snapshot was taken, or the zero time for an empty one.
 func (s Snapshot) End() time.Time {
 	_, end := s.set().Window()
-	return timeOf(end)
+	return end
 }
 
-// Plus adds counters and histograms exactly. Each gauge comes from the snapshot
-// that was taken later, or from other if they were taken at the same time.
-func (s Snapshot) Plus(other Snapshot) Snapshot { return s.plus(other, s.End()) }
-
-// plus takes other's gauges unless it is older than latest.
-func (s Snapshot) plus(other Snapshot, latest time.Time) Snapshot {
-	if other.End().Before(latest) {
-		s, other = other, s
+// Plus adds counters and histograms exactly. The gauges are those of the snapshot
+// that was taken later, or of other if they were taken at the same time.
+func (s Snapshot) Plus(other Snapshot) Snapshot {
+	if other.End().Before(s.End()) {
+		return other.followedBy(s)
 	}
-	return Snapshot(s.set().Plus(other.set()))
+	return s.followedBy(other)
+}
+
+func (s Snapshot) followedBy(later Snapshot) Snapshot {
+	isGauge := func(id series.ID) bool { return Metric(id.Metric).row().Kind == KindGauge }
+	return Snapshot(s.withDenominators().set().Plus(later.withDenominators().set(), isGauge))
 }
 
 // Minus returns what was counted between an earlier snapshot of the same source
-// and s, with the gauges of s. If the source restarted in between, it is all of s.
+// and s, with the gauges of s. If the source restarted or was swapped for another
+// in between, it is all of s.
 func (s Snapshot) Minus(earlier Snapshot) Snapshot { return Snapshot(s.set().Minus(earlier.set())) }
 
 func (s Snapshot) set() series.Set { return series.Set(s) }
@@ -112,17 +115,27 @@ func (s Snapshot) of(m Metric) iter.Seq2[series.ID, series.Cell] {
 	}
 }
 
-func (s Snapshot) sum(m Metric, labels ...string) (sum series.Cell) {
+func (s Snapshot) sum(m Metric, labels ...string) series.Cell {
+	sum, _ := s.find(m, labels...)
+	return sum
+}
+
+func (s Snapshot) has(m Metric, labels ...string) bool {
+	_, found := s.find(m, labels...)
+	return found
+}
+
+func (s Snapshot) find(m Metric, labels ...string) (sum series.Cell, found bool) {
 	for id, cell := range s.of(m) {
 		values := []string{id.Tier, id.Variant}
 		if id.Tier == "" {
 			values = values[1:]
 		}
 		if len(labels) <= len(values) && slices.Equal(labels, values[:len(labels)]) {
-			sum = series.Cell{Total: sum.Total.Plus(cell.Total), Gauge: sum.Gauge + cell.Gauge, Histogram: sum.Histogram.Plus(cell.Histogram)}
+			sum, found = sum.Plus(cell), true
 		}
 	}
-	return sum
+	return sum, found
 }
 
 func (s Snapshot) count(m Metric, labels ...string) uint64 { return s.sum(m, labels...).Total.Uint64() }
@@ -135,11 +148,4 @@ func (m Metric) value(cell series.Cell) float64 {
 		return cell.Total.Seconds()
 	}
 	return cell.Total.Float()
-}
-
-func timeOf(unixNano int64) time.Time {
-	if unixNano == 0 {
-		return time.Time{}
-	}
-	return time.Unix(0, unixNano)
 }

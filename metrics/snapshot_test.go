@@ -69,10 +69,9 @@ cascades failed       -              -              1
 cascades in flight    -              -              1, oldest 1.000s, pinning 75.0%
 allocation failures   1
 misuse: tier          1
-true hit rate         40.0% of 10 chunks requested
 
-LRU chunks   1      2      4      8       16      32      64      128     256
-would hit    0.0%   0.0%   0.0%   50.0%   50.0%   50.0%   50.0%   50.0%   50.0%
+LRU chunks   1       2       4       8        16       32       64       128      256
+would hit    10.0%   20.0%   40.0%   ≥50.0%   ≥50.0%   ≥50.0%   ≥50.0%   ≥50.0%   ≥50.0%
 `, eventfulSnapshot(t).String())
 	})
 }
@@ -92,12 +91,14 @@ func TestValueSumsOverTheLabelsLeftOut(t *testing.T) {
 func TestTheZeroSnapshotIsEmpty(t *testing.T) {
 	var s metrics.Snapshot
 	require.Empty(t, slices.Collect(s.All()))
-	for _, figure := range []float64{s.HitRate(), s.WastedShare(), s.Tier(0).HitRate(), s.Tier(1).WastedShare(), s.Histogram(metrics.LookupSyncDelay).Sum()} {
+	for _, figure := range []float64{s.WastedShare(), s.Tier(0).HitRate(), s.Tier(1).WastedShare(), s.Histogram(metrics.LookupSyncDelay).Sum()} {
 		require.Zero(t, figure)
 	}
 	require.Zero(t, s.Tier(0).SyncDelay.Quantile(0.5))
 	require.Zero(t, s.Tier(0).SyncDelay.Mean())
 	require.Zero(t, s.Start())
+	_, known := s.HitRate()
+	require.False(t, known)
 	require.Empty(t, s.CapacityCurve())
 	require.Zero(t, s.Plus(s).Minus(s))
 	require.Equal(t, "no tiers\n", s.String())
@@ -181,11 +182,14 @@ func TestAnAccumulatorJoinsEnginesWithOtherTiers(t *testing.T) {
 
 func TestAnAccumulatorDoesNotGrowWithoutBound(t *testing.T) {
 	var total metrics.Accumulator
-	for engine := range 6 {
+	const engines = 20
+	for engine := range engines {
 		total.Add(trackerWith(t, slices.Repeat([]string{strconv.Itoa(engine)}, 200)...).Stats())
 	}
-	require.Less(t, len(slices.Collect(total.Stats().All())), 1<<14)
-	require.InDelta(t, 3, total.Stats().Value(metrics.Misuse, "limit"), 0)
+	require.Less(t, len(slices.Collect(total.Stats().All())), 1<<15)
+	refused := total.Stats().Value(metrics.Misuse, "limit")
+	require.Positive(t, refused)
+	require.Len(t, total.Stats().Tiers(), 1+200*(engines-int(refused)))
 }
 
 func TestMinusTakesARestartedSourceWhole(t *testing.T) {

@@ -1,124 +1,143 @@
 package metrics
 
 import (
-	"fmt"
 	"io"
-	"math/big"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/dustin/go-humanize"
 )
 
-const blank = "-"
+// column is one tier's figures, and the snapshot that they come from.
+type column struct {
+	TierStats
+	all Snapshot
+}
 
 var tierRows = []struct {
 	name string
-	cell func(TierStats) string
+	cell func(column) string
 }{
-	{"tier", func(t TierStats) string { return printable(t.Label) }},
-	{"queries", func(t TierStats) string { return commas(t.Queries) }},
-	{"hits", func(t TierStats) string { return commas(t.Hits) }},
-	{"hits/queries", func(t TierStats) string { return when(t.Queries > 0, percent(t.HitRate())) }},
-	{"lookup p50, p99", func(t TierStats) string { return quantiles(t.SyncDelay) }},
-	{"retry wait p50, p99", func(t TierStats) string { return quantiles(t.AsyncDelay) }},
-	{"abandoned retries", func(t TierStats) string { return when(t.AbandonedRetries > 0, commas(t.AbandonedRetries)) }},
-	{"promoted", func(t TierStats) string { return moved(t.Promotions) }},
-	{"promotion p50, p99", func(t TierStats) string { return quantiles(t.PromotionLatency) }},
-	{"promotions wasted", func(t TierStats) string { return when(t.ChunksUsed+t.ChunksWasted > 0, percent(t.WastedShare())) }},
-	{"promotions failed", func(t TierStats) string { return when(t.Promotions.Failures > 0, commas(t.Promotions.Failures)) }},
-	{"promotions in flight", func(t TierStats) string { return inFlight(t.Promotions) }},
-	{"cascaded", func(t TierStats) string { return moved(t.Cascades) }},
-	{"cascades failed", func(t TierStats) string { return when(t.Cascades.Failures > 0, commas(t.Cascades.Failures)) }},
-	{"cascades in flight", func(t TierStats) string { return inFlight(t.Cascades) }},
-	{"stores dropped", func(t TierStats) string { return when(t.StoresDropped > 0, commas(t.StoresDropped)) }},
+	{"tier", func(c column) string { return printable(c.Label) }},
+	{"served", column.served},
+	{"holds", func(c column) string { return holding(c.TierStats) }},
+	{"chunks stored", func(c column) string { return ifAny(c.Stored) }},
+	{"chunks evicted", func(c column) string { return ifAny(c.Evicted) }},
+	{"eviction age p50, p99", func(c column) string { return quantiles(c.EvictionAge) }},
+	{"chunks expired", func(c column) string { return ifAny(c.Expired) }},
+	{"chunks refused", func(c column) string { return ifAny(c.Refused) }},
+	{"chunks failed", func(c column) string { return ifAny(c.Failed) }},
+	{"clears", func(c column) string { return ifAny(c.Clears) }},
+	{"queries", func(c column) string { return when(c.all.has(ChunkQueries, c.Label), commas(c.Queries)) }},
+	{"hits", func(c column) string { return when(c.all.has(ChunkHits, c.Label), commas(c.Hits)) }},
+	{"hits/queries", func(c column) string { return when(c.Queries > 0, percent(c.HitRate())) }},
+	{"lookup p50, p99", func(c column) string { return quantiles(c.SyncDelay) }},
+	{"retry wait p50, p99", func(c column) string { return quantiles(c.AsyncDelay) }},
+	{"abandoned retries", func(c column) string { return ifAny(c.AbandonedRetries) }},
+	{"promoted", func(c column) string { return moved(c.Promotions.Bytes) }},
+	{"promotion p50, p99", func(c column) string { return quantiles(c.PromotionLatency) }},
+	{"promotions wasted", func(c column) string { return when(c.ChunksUsed+c.ChunksWasted > 0, percent(c.WastedShare())) }},
+	{"promotions failed", func(c column) string { return ifAny(c.Promotions.Failures) }},
+	{"promotions in flight", func(c column) string { return inFlight(c.Promotions) }},
+	{"cascaded", func(c column) string { return moved(c.Cascades.Bytes) }},
+	{"cascades failed", func(c column) string { return ifAny(c.Cascades.Failures) }},
+	{"cascades in flight", func(c column) string { return inFlight(c.Cascades) }},
+	{"stores dropped", func(c column) string { return ifAny(c.StoresDropped) }},
 }
 
-// String prints a table with a column per tier, then the figures that belong
-// to no tier. It leaves out the rows of things that did not happen.
-func (s Snapshot) String() string {
-	tiers := s.Tiers()
-	if len(tiers) == 0 {
-		return "no tiers\n"
+// served is the tier's part of the hit rate, or a plain count where prompts are unknown.
+func (c column) served() string {
+	if prompt := c.all.count(PromptTokens); prompt > 0 {
+		return percent(share(c.CachedTokens, prompt))
 	}
+	return when(c.CachedTokens > 0, commas(c.CachedTokens)+" tokens")
+}
+
+// String prints a table with a column per tier, the figures that belong to no
+// tier, the capacity curve and the [Snapshot.Advice]. It leaves out the rows of
+// things that did not happen.
+func (s Snapshot) String() string {
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
-	for _, row := range tierRows {
-		cells := make([]string, len(tiers))
-		for i, tier := range tiers {
-			cells[i] = row.cell(tier)
-		}
-		if slices.ContainsFunc(cells, func(cell string) bool { return cell != blank }) {
-			printRow(table, row.name, cells...)
-		}
-	}
+	s.printTiers(table)
 	s.printTotals(table)
-	_ = table.Flush() // a strings.Builder cannot fail
+	s.printCurve(table)
+	if advice := s.Advice(); advice != "" {
+		_, _ = io.WriteString(table, "\n"+advice+"\n")
+	}
+	_ = table.Flush() // A strings.Builder cannot fail.
 	return out.String()
 }
 
+func (s Snapshot) printTiers(table io.Writer) {
+	var columns []column
+	for _, label := range s.tierLabels() {
+		// The device has series even on a host that has none.
+		if tier := s.tier(label); tier != (TierStats{Label: DeviceLabel}) {
+			columns = append(columns, column{tier, s})
+		}
+	}
+	if len(columns) == 0 {
+		_, _ = io.WriteString(table, "no tiers\n")
+	}
+	for _, row := range tierRows {
+		cells := make([]string, len(columns))
+		for i, c := range columns {
+			cells[i] = row.cell(c)
+		}
+		printRow(table, row.name, cells...)
+	}
+}
+
 func (s Snapshot) printTotals(table io.Writer) {
-	if n := s.count(AllocationFailures); n > 0 {
-		printRow(table, "allocation failures", commas(n))
-	}
+	printRow(table, "loaded to device", moved(s.count(DeviceLoadBytes)))
+	printRow(table, "stored from device", moved(s.count(DeviceStoreBytes)))
+	printRow(table, "allocation failures", ifAny(s.count(AllocationFailures)))
 	for id, cell := range s.of(Misuse) {
-		if n := cell.Total.Uint64(); n > 0 {
-			printRow(table, "misuse: "+printable(id.Variant), commas(n))
+		printRow(table, "misuse: "+printable(id.Variant), ifAny(cell.Total.Uint64()))
+	}
+	unknown := s.count(UnknownSeries)
+	printRow(table, "unknown series", when(unknown > 0, commas(unknown)+" left out; upgrade tierstat to read them"))
+
+	printRow(table, "hit rate", s.Reuse().describe())
+	if classes := s.Classes(); len(classes) > 1 || len(classes) == 1 && classes[0].Class != DefaultClass {
+		for _, class := range classes {
+			printRow(table, "  "+printable(class.Class), class.describe())
 		}
 	}
-	if s.Requested() > 0 {
-		printRow(table, "true hit rate", percent(s.HitRate())+" of "+commas(s.Requested())+" chunks requested")
+	var causes []string
+	for _, cause := range s.Causes() {
+		causes = append(causes, percent(cause.Share)+" "+printable(cause.Cause))
 	}
-	if curve := s.CapacityCurve(); len(curve) > 0 {
-		var chunks, rates []string
-		for _, point := range curve {
-			chunks, rates = append(chunks, humanize.Comma(point.Chunks)), append(rates, percent(point.HitRate))
+	printRow(table, "chunks computed", when(causes != nil, commas(s.count(ComputedChunks))+": about "+strings.Join(causes, ", ")))
+}
+
+func (r ReuseStats) describe() string {
+	rate, known := r.HitRate()
+	return when(known, percent(rate)+" of "+commas(r.PromptTokens)+" prompt tokens")
+}
+
+func (s Snapshot) printCurve(table io.Writer) {
+	var chunks, bytes, rates []string
+	for _, point := range s.CapacityCurve() {
+		rate := percent(point.HitRate)
+		if point.LowerBound {
+			rate = "≥" + rate
 		}
+		chunks, bytes, rates = append(chunks, humanize.Comma(point.Chunks)), append(bytes, s.sizeInBytes(point.Chunks)), append(rates, rate)
+	}
+	if chunks != nil {
 		_, _ = io.WriteString(table, "\n")
-		printRow(table, "LRU chunks", chunks...)
-		printRow(table, "would hit", rates...)
 	}
+	printRow(table, "LRU chunks", chunks...)
+	printRow(table, "size", bytes...)
+	printRow(table, "would hit", rates...)
 }
 
+// printRow leaves out a row whose cells are all blank.
 func printRow(table io.Writer, name string, cells ...string) {
-	_, _ = io.WriteString(table, name+"\t"+strings.Join(cells, "\t")+"\n")
-}
-
-func when(happened bool, cell string) string {
-	if !happened {
-		return blank
+	if slices.ContainsFunc(cells, func(cell string) bool { return cell != blank }) {
+		_, _ = io.WriteString(table, name+"\t"+strings.Join(cells, "\t")+"\n")
 	}
-	return cell
-}
-
-// printable escapes what would break the table or steer a terminal.
-func printable(label string) string {
-	quoted := strconv.Quote(label)
-	return quoted[1 : len(quoted)-1]
-}
-
-func commas(n uint64) string { return humanize.BigComma(new(big.Int).SetUint64(n)) }
-
-func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
-
-func moved(jobs JobStats) string { return when(jobs.Bytes > 0, humanize.IBytes(jobs.Bytes)) }
-
-func inFlight(jobs JobStats) string {
-	return when(jobs.Active > 0, fmt.Sprintf("%d, oldest %.3fs, pinning %s", jobs.Active, jobs.OldestSeconds, percent(jobs.PrimaryUsage)))
-}
-
-func quantiles(h Histogram) string {
-	return when(h.Count() > 0, twoDigits(h.Quantile(0.5))+", "+twoDigits(h.Quantile(0.99)))
-}
-
-// twoDigits drops the digits that a quantile does not know.
-func twoDigits(d time.Duration) string {
-	unit := time.Duration(1)
-	for d/unit >= 100 {
-		unit *= 10
-	}
-	return d.Round(unit).String()
 }

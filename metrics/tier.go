@@ -1,14 +1,19 @@
 package metrics
 
 import (
+	"maps"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tierstat/tierstat/internal/series"
 )
 
-// TierStats is one tier's part of a snapshot. The primary tier has only the
-// lookup figures.
+// TierStats is one tier's part of a snapshot. The primary tier has no jobs,
+// and the device has neither jobs nor lookups.
 type TierStats struct {
-	// Label is the tier's label: "0:primary", "1:fs".
+	// Label is the tier's label: "device", "0:primary", "1:fs".
 	Label string
 
 	Queries, Hits         uint64
@@ -24,6 +29,35 @@ type TierStats struct {
 	StoresDropped, ChunksDropped uint64
 	// StoreLatency is the detector's estimate, in seconds per MiB.
 	StoreLatency float64
+
+	// CachedTokens is the prompt tokens that were found in the tier and delivered.
+	CachedTokens uint64
+	// These count the chunks that entered the tier, and those that it lost for each reason.
+	Stored, Evicted, Expired, Refused, Failed uint64
+	Clears                                    uint64
+	// EvictionAge is estimated from a sample of the chunks.
+	EvictionAge Histogram
+	Usage       TierUsage
+}
+
+// TierUsage is what a tier holds and can hold. A capacity of zero is unknown.
+type TierUsage struct {
+	Chunks, CapacityChunks, Bytes, CapacityBytes int64
+	// ChunksKnown and BytesKnown tell an empty tier from one that was not reported.
+	ChunksKnown, BytesKnown bool
+}
+
+// Fullness returns the share of the tier that is occupied, by bytes or by chunks,
+// whichever is nearer its limit. It is unknown without a capacity.
+func (t TierStats) Fullness() (share float64, known bool) {
+	u := t.Usage
+	if u.BytesKnown && u.CapacityBytes > 0 {
+		share, known = float64(u.Bytes)/float64(u.CapacityBytes), true
+	}
+	if u.ChunksKnown && u.CapacityChunks > 0 {
+		share, known = max(share, float64(u.Chunks)/float64(u.CapacityChunks)), true
+	}
+	return share, known
 }
 
 // JobStats describes a tier's promotions, or its cascades.
@@ -44,27 +78,49 @@ func (t TierStats) HitRate() float64 { return share(t.Hits, t.Queries) }
 
 // WastedShare returns the share of the tier's promoted chunks that were never
 // used, among those whose outcome is known, or zero if none is.
-func (t TierStats) WastedShare() float64 { return wastedShare(t.ChunksUsed, t.ChunksWasted) }
+func (t TierStats) WastedShare() float64 { return share(t.ChunksWasted, t.ChunksUsed+t.ChunksWasted) }
 
-// Tiers returns the figures of every tier, the primary first.
+// Tiers returns the figures of the primary tier and those below it, in order.
 func (s Snapshot) Tiers() []TierStats {
 	var tiers []TierStats
-	for id := range s.of(ChunkQueries) {
-		tiers = append(tiers, s.tier(id.Tier))
+	for _, label := range s.tierLabels() {
+		if label != DeviceLabel {
+			tiers = append(tiers, s.tier(label))
+		}
 	}
 	return tiers
 }
 
-// Tier returns the figures of one tier, numbered as in the tracker: 0 is the
-// primary. They are zero if the snapshot has no such tier.
+// Tier returns the figures of one tier, numbered as in the tracker: -1 is the
+// device, and 0 the primary. They are zero if the snapshot has no such tier.
 func (s Snapshot) Tier(tier int) TierStats {
 	prefix := strconv.Itoa(tier) + ":"
-	for id := range s.of(ChunkQueries) {
-		if strings.HasPrefix(id.Tier, prefix) {
-			return s.tier(id.Tier)
+	if tier == -1 {
+		prefix = DeviceLabel
+	}
+	for _, label := range s.tierLabels() {
+		if strings.HasPrefix(label, prefix) {
+			return s.tier(label)
 		}
 	}
 	return TierStats{}
+}
+
+func (s Snapshot) tierLabels() []string {
+	labels := map[string]bool{}
+	for _, id := range s.set().IDs() {
+		labels[id.Tier] = true
+	}
+	delete(labels, "")
+	return slices.SortedFunc(maps.Keys(labels), series.CompareLabels)
+}
+
+// whole returns a gauge of chunks or bytes, whose float may have rounded up past an int64.
+func (s Snapshot) whole(m Metric, label string) int64 {
+	if value := s.Value(m, label); value < math.MaxInt64 {
+		return int64(value)
+	}
+	return math.MaxInt64
 }
 
 func (s Snapshot) tier(label string) TierStats {
@@ -93,5 +149,17 @@ func (s Snapshot) tier(label string) TierStats {
 		StoresDropped:    s.count(StoresDropped, label),
 		ChunksDropped:    s.count(ChunksDropped, label),
 		StoreLatency:     s.Value(StoreLatency, label),
+		CachedTokens:     s.count(CachedTokens, label),
+		Stored:           s.count(StoredChunks, label),
+		Evicted:          s.count(LostChunks, label, "evicted"),
+		Expired:          s.count(LostChunks, label, "expired"),
+		Refused:          s.count(LostChunks, label, "refused"),
+		Failed:           s.count(LostChunks, label, "failed"),
+		Clears:           s.count(Clears, label),
+		EvictionAge:      s.Histogram(EvictionAge, label),
+		Usage: TierUsage{
+			Chunks: s.whole(TierChunks, label), CapacityChunks: s.whole(TierCapacityChunks, label), ChunksKnown: s.has(TierChunks, label),
+			Bytes: s.whole(TierBytes, label), CapacityBytes: s.whole(TierCapacityBytes, label), BytesKnown: s.has(TierBytes, label),
+		},
 	}
 }

@@ -4,17 +4,32 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 	"unicode/utf8"
 
 	"github.com/tierstat/tierstat/backpressure"
+	"github.com/tierstat/tierstat/internal/capacity"
+	"github.com/tierstat/tierstat/metrics"
 )
 
-// Primary is the number of the primary tier. Tier i is Config.Tiers[i-1].
-const Primary = 0
+// Tiers are numbered from the top. Tier i is Config.Tiers[i-1].
+const (
+	// Device is the engine's own cache above the primary tier, usually the GPU.
+	// It has contents and serves tokens, but has no lookups or jobs.
+	Device = -1
+	// Primary is the tier that chunks are promoted to and cascaded from, usually RAM.
+	Primary = 0
+)
+
+// A place is the device or a tier, counted from zero.
+func placeOf(tier int) int { return tier - Device }
+
+func tierAt(place int) int { return place + Device }
 
 const (
-	maxTiers     = 256
-	maxTypeBytes = 128
+	maxTiers      = 256
+	maxTypeBytes  = 128
+	maxCurveSizes = 64
 )
 
 // Tier describes a secondary tier.
@@ -30,14 +45,21 @@ type Tier struct {
 type Config struct {
 	// Tiers are the secondary tiers, in lookup order: none to 256.
 	Tiers []Tier
-	// PrimaryChunks is the primary tier's capacity. If it is zero, the usage
-	// gauges stay zero, and there is no capacity curve and no promotion outcome.
+	// PrimaryChunks is the primary tier's capacity. If it is zero, the gauges
+	// of pinned chunks stay zero, and there are no promotion outcomes.
 	PrimaryChunks int
 	// ChunkBytes is the size of a chunk. Secondary tiers need it.
 	ChunkBytes int64
 	// TimeOneIn makes one request in so many [Request.Timed], at random; 0 and 1
 	// time every request. Counters are exact either way.
 	TimeOneIn int
+	// CurveChunks are the sizes of the capacity curve: at most 64, in any order.
+	// Nil means ¼ to 64 times PrimaryChunks, and an empty slice means no curve.
+	CurveChunks []int
+	// Now is the clock of every age, delay, latency, window and backpressure
+	// decision. Nil is the real clock. It is first read by NewMetricsTracker, and
+	// then by any call, so it must be quick and must not call the tracker.
+	Now func() time.Time
 }
 
 func (c Config) validate() error {
@@ -50,6 +72,10 @@ func (c Config) validate() error {
 		return fmt.Errorf("Config.ChunkBytes is %d; set it to the size of a chunk", c.ChunkBytes)
 	case c.TimeOneIn < 0:
 		return fmt.Errorf("Config.TimeOneIn is %d; it cannot be negative", c.TimeOneIn)
+	case len(c.CurveChunks) > maxCurveSizes:
+		return fmt.Errorf("Config.CurveChunks has %d sizes; the limit is %d", len(c.CurveChunks), maxCurveSizes)
+	case len(c.CurveChunks) > 0 && slices.Min(c.CurveChunks) < 1:
+		return fmt.Errorf("Config.CurveChunks has the size %d; each must be at least 1", slices.Min(c.CurveChunks))
 	}
 	for i, tier := range c.Tiers {
 		if tier.Type == "" || len(tier.Type) > maxTypeBytes || !utf8.ValidString(tier.Type) {
@@ -62,8 +88,31 @@ func (c Config) validate() error {
 	return nil
 }
 
-func (c Config) tierLabels() []string {
-	labels := []string{"0:primary"}
+func (c Config) curveSizes() []int64 {
+	if c.CurveChunks == nil {
+		return capacity.Sizes(c.PrimaryChunks)
+	}
+	var sizes []int64
+	for _, chunks := range slices.Compact(slices.Sorted(slices.Values(c.CurveChunks))) {
+		sizes = append(sizes, int64(chunks))
+	}
+	return sizes
+}
+
+// unsizedReach is how many keys back the causes reach if no size is known.
+const unsizedReach = 1 << 22
+
+// causeReach returns how many distinct keys the sample of causes must remember.
+func (c Config) causeReach() int64 {
+	sizes := slices.Concat(c.curveSizes(), capacity.Sizes(c.PrimaryChunks))
+	if len(sizes) == 0 {
+		return unsizedReach
+	}
+	return slices.Max(sizes)
+}
+
+func (c Config) placeLabels() []string {
+	labels := []string{metrics.DeviceLabel, "0:primary"}
 	for i, tier := range c.Tiers {
 		labels = append(labels, strconv.Itoa(i+1)+":"+tier.Type)
 	}

@@ -59,16 +59,9 @@ func ExampleRequest() {
 
 	keys, results := []lookup.Key{7, 8, 9}, []lookup.Result{lookup.Hit, lookup.Hit, lookup.Miss}
 	for range 50 { // the scheduler asks again on each step
-		var began time.Time
-		var took time.Duration
-		if request.Timed() {
-			began = time.Now()
-		}
+		timer := request.Timer()
 		// The tier fills results here.
-		if request.Timed() {
-			took = time.Since(began)
-		}
-		request.LookupBatch(tiering.Primary, keys, results, took)
+		request.LookupBatch(tiering.Primary, keys, results, timer.Lap())
 	}
 	request.Allocated()
 
@@ -91,4 +84,63 @@ func ExampleJob() {
 	// Output:
 	// pinned: 0.5
 	// bytes: 3000 failures: 1 idle: true
+}
+
+func ExampleReuse() {
+	tracker, err := tiering.NewMetricsTracker(tiering.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	request := tracker.NewRequest(context.Background())
+	// The GPU had 600 tokens of 1,000, and RAM delivered 200 more.
+	request.Served(tiering.Reuse{Tokens: 1000, Device: 600, Tiers: []int{200}})
+	request.Finish()
+	fmt.Println(tracker.Stats().HitRate())
+	// Output: 0.8 true
+}
+
+func ExampleLoss() {
+	tracker, err := tiering.NewMetricsTracker(tiering.Config{PrimaryChunks: 2})
+	if err != nil {
+		log.Fatal(err)
+	}
+	tracker.ChunksStored(tiering.Primary, []lookup.Key{1, 2, 3})
+	tracker.ChunksLost(tiering.Primary, []lookup.Key{1, 2, 3}, tiering.Expired)
+
+	request := tracker.NewRequest(context.Background())
+	request.Served(tiering.Reuse{Tokens: 64, Computed: []lookup.Key{1, 2, 3, 4}})
+	request.Finish()
+	fmt.Println(tracker.Stats().Causes())
+	// Output: [{expired 3 0.75} {new 1 0.25}]
+}
+
+func ExampleUsage() {
+	tracker, err := tiering.NewMetricsTracker(tiering.Config{ChunkBytes: 1 << 20})
+	if err != nil {
+		log.Fatal(err)
+	}
+	tracker.SetUsage(tiering.Device, tiering.Usage{Chunks: 256, CapacityBytes: 1 << 30})
+	fmt.Println(tracker.Stats().Tier(tiering.Device).Fullness())
+	// Output: 0.25 true
+}
+
+func ExampleTimer() {
+	now := time.Unix(0, 0)
+	tracker, err := tiering.NewMetricsTracker(tiering.Config{Now: func() time.Time { return now }})
+	if err != nil {
+		log.Fatal(err)
+	}
+	ask := func(lookup.Key) lookup.Result {
+		now = now.Add(time.Millisecond)
+		return lookup.Hit
+	}
+	request := tracker.NewRequest(context.Background())
+	timer := request.Timer()
+	for _, key := range []lookup.Key{1, 2, 3} {
+		result := ask(key)
+		request.Lookup(tiering.Primary, key, result, timer.Lap())
+	}
+	request.Finish()
+	fmt.Println(tracker.Stats().Tier(tiering.Primary).SyncDelay.Mean())
+	// Output: 1ms
 }

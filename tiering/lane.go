@@ -11,7 +11,7 @@ import (
 	"github.com/tierstat/tierstat/jobs"
 )
 
-// direction is a kind of job, in the order of metrics.OldestJobAge's variants.
+// direction is a kind of job.
 type direction int
 
 const (
@@ -98,8 +98,7 @@ func (l *lane) start(chunks int64) Job {
 		return Job{}
 	}
 	node, newest := l.borrowNode(), l.ring.earlier
-	// The clock was read outside the lock, so a later reading may have got in first.
-	node.openJob = openJob{chunks, max(now, newest.began)}
+	node.openJob = openJob{chunks, now}
 	node.earlier, node.later = newest, &l.ring
 	newest.later, l.ring.earlier = node, node
 	l.inFlight++
@@ -150,7 +149,7 @@ func (l *lane) finish(j Job, result jobs.Result) (done finishedJob, first bool) 
 		latency.Start()
 		latency.Observe(bucket, done.took)
 		if j.span != nil {
-			keepIfSlow(latency, hist.PromotionBounds, done.took, &j.span.context)
+			keepIfSlow(latency, slowPromotion, done.took, &j.span.context)
 		}
 	}
 	l.mu.Unlock()

@@ -171,7 +171,7 @@ func (r Request) retry(scan *scan, key lookup.Key, took time.Duration, now *mome
 	if began := scan.retried.Put(key); began != nil {
 		scan.open++
 		if r.timed {
-			*began = int64(now.read(t) - took)
+			*began = int64(earlierBy(now.read(t), took))
 		}
 	} else if scan.retried.Full() {
 		t.misused(pastLimit)
@@ -189,11 +189,7 @@ func (r Request) resolve(tier int, key lookup.Key, now *moment) {
 	if !r.timed {
 		return
 	}
-	delay := now.read(sh.tracker) - time.Duration(began)
-	if delay < 0 && began < 0 {
-		delay = math.MaxInt64 // it overflowed
-	}
-	delay = max(0, delay)
+	delay := elapsed(time.Duration(began), now.read(sh.tracker))
 	delays := &sh.tallies[tier].asyncDelay
 	delays.Start()
 	delays.Observe(hist.BucketOf(delay), delay)
@@ -202,10 +198,21 @@ func (r Request) resolve(tier int, key lookup.Key, now *moment) {
 	}
 }
 
+// earlierBy returns now - took, or the earliest time if that overflows.
+func earlierBy(now, took time.Duration) time.Duration { return max(now, math.MinInt64+took) - took }
+
+// elapsed returns now - began, within zero and the longest Duration.
+func elapsed(began, now time.Duration) time.Duration {
+	if now <= began {
+		return 0
+	}
+	return time.Duration(min(uint64(now-began), math.MaxInt64))
+}
+
 // moment is the time of one call, read at most once and only if a retry needs it.
 type moment time.Duration
 
-const unread moment = -1
+const unread moment = math.MinInt64
 
 func (m *moment) read(t *MetricsTracker) time.Duration {
 	if *m == unread {

@@ -1,23 +1,48 @@
 package tiering
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
 
-// misuse is a kind of wrong call, in the order of metrics.Misuse's variants.
-type misuse int
-
-const (
-	badTier misuse = iota
-	badResult
-	badSize
-	badDuration
-	badLength
-	doubleFinish
-	pastLimit
-	badDetector
-	misuseKinds
+	"github.com/tierstat/tierstat/metrics"
 )
 
-func (t *MetricsTracker) misused(kind misuse) { t.misuses[kind].Add(1) }
+// misuse is a kind of wrong call, named as in the catalog.
+type misuse string
+
+const (
+	badTier      misuse = "tier"
+	badResult    misuse = "result"
+	badSize      misuse = "size"
+	badDuration  misuse = "duration"
+	badLength    misuse = "length"
+	doubleFinish misuse = "double_finish"
+	pastLimit    misuse = "limit"
+	badDetector  misuse = "detector"
+)
+
+func newMisuses() map[misuse]*atomic.Uint64 {
+	counts := map[misuse]*atomic.Uint64{}
+	for _, kind := range metrics.Misuse.Describe().Variants {
+		counts[misuse(kind)] = new(atomic.Uint64)
+	}
+	return counts
+}
+
+func (t *MetricsTracker) misused(kind misuse) {
+	if count := t.misuses[kind]; count != nil { // The zero tracker has no counts.
+		count.Add(1)
+	}
+}
+
+// isPlace reports whether tier is the device or a tier, and counts it if not.
+func (t *MetricsTracker) isPlace(tier int) bool {
+	if tier < Device || tier >= len(t.labels) {
+		t.misused(badTier)
+		return false
+	}
+	return true
+}
 
 // isTier reports whether tier exists, and counts it if not.
 func (r Request) isTier(tier int) bool {

@@ -144,7 +144,7 @@ func (m *model) checkTake(t *rapid.T) {
 	m.take.Check(t, got)
 	own := map[string]float64{}
 	for series := range got.All() {
-		if name := conformance.SeriesName(series.ID); series.Value != 0 && series.Metric >= metrics.Misuse && series.Metric != metrics.CapacityMisses {
+		if name := conformance.SeriesName(series.ID); series.Value != 0 && slices.Contains(modelled, series.Metric) {
 			own[name] = series.Value
 		}
 	}
@@ -277,3 +277,6 @@ func TestTheTrackerCountsAsANaiveModelDoes(t *testing.T) {
 		})
 	})
 }
+
+// modelled are the series that the model knows beside vLLM's.
+var modelled = []metrics.Metric{metrics.Misuse, metrics.AbandonedRetries, metrics.OldestJobAge, metrics.RequestedChunks, metrics.PromotedChunks}

@@ -2,9 +2,12 @@ package tiering
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tierstat/tierstat/internal/sample"
 )
 
 // Request records one inference request. It is a small value, safe to copy and
@@ -25,6 +28,7 @@ type requestState struct {
 	scans      []scan // of each tier
 	allocated  bool
 	touched    bool
+	served     bool
 }
 
 func newRequestState(sh *shard) *requestState {
@@ -39,16 +43,25 @@ func newRequestState(sh *shard) *requestState {
 // leaves a child span when it finishes. A request that is never finished is
 // ordinary garbage.
 func (t *MetricsTracker) NewRequest(ctx context.Context) Request {
-	if t == nil || t.labels == nil {
+	if !t.on() {
 		return Request{}
 	}
 	state := t.shards.pick().borrowState()
 	r := Request{state: state, generation: state.generation}
-	r.timed = t.config.TimeOneIn <= 1 || rand.N(t.config.TimeOneIn) == 0
+	r.timed = t.config.TimeOneIn <= 1 || t.chooseTimed()
 	if parent := trace.SpanFromContext(ctx); parent.IsRecording() {
 		r.span = t.startRequestSpan(parent, requestSpanName)
 	}
 	return r
+}
+
+// chooseTimed is random on the real clock. On the host's it follows the order of
+// the requests, so that a simulation repeats exactly.
+func (t *MetricsTracker) chooseTimed() bool {
+	if t.clock.host == nil {
+		return rand.N(t.config.TimeOneIn) == 0
+	}
+	return sample.Hash(t.requests.Add(1)) < math.MaxUint64/uint64(t.config.TimeOneIn)
 }
 
 // Timed reports whether the request's lookups feed the delay histograms. If
@@ -86,7 +99,7 @@ func (r Request) Finish() {
 		r.endScans()
 	}
 	s.generation++
-	s.allocated, s.touched = false, false
+	s.allocated, s.touched, s.served = false, false, false
 	s.shard.mu.Unlock()
 	s.shard.returnState(s)
 	if r.span != nil {
@@ -95,8 +108,8 @@ func (r Request) Finish() {
 }
 
 // Clone copies the request for a trial such as preemption. Keys already counted
-// stay counted, open retries stay open, and Timed carries over. From then on
-// the two are independent, and each needs its own Finish.
+// stay counted, open retries stay open, and Timed, Touch and Served carry over.
+// From then on the two are independent, and each needs its own Finish.
 func (r Request) Clone() Request {
 	s := r.state
 	if s == nil {
@@ -109,7 +122,7 @@ func (r Request) Clone() Request {
 		s.shard.returnState(copied)
 		return r
 	}
-	copied.allocated, copied.touched = s.allocated, s.touched
+	copied.allocated, copied.touched, copied.served = s.allocated, s.touched, s.served
 	for i := range s.scans {
 		copied.scans[i].copyFrom(&s.scans[i])
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -148,6 +149,31 @@ func TestAllocatedRequestsKeepNoTables(t *testing.T) {
 	runtime.KeepAlive(open)
 }
 
+func TestAnIdleTrackerKeepsUnderEightMiBOnManyCores(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(64))
+	tracker := newTracker(t)
+	keys, retries, hits := keyRange(0, 8192), slices.Repeat([]lookup.Result{lookup.Retry}, 8192), slices.Repeat([]lookup.Result{lookup.Hit}, 8192)
+	require.Less(t, heapGrowth(tracker, func() {
+		for _, largest := range []int{8192, 256, 8192, 256} {
+			var requests sync.WaitGroup
+			for i := range 256 {
+				requests.Go(func() {
+					request, n := tracker.NewRequest(t.Context()), largest>>(i%4)
+					for tier := range 3 {
+						request.LookupBatch(tier, keys[:n], retries[:n], 0)
+						runtime.Gosched()
+						request.LookupBatch(tier, keys[:n], hits[:n], 0)
+					}
+					request.Finish()
+				})
+			}
+			requests.Wait()
+			runtime.GC() // Each core then picks another shard.
+			runtime.GC()
+		}
+	}), int64(8<<20))
+}
+
 func TestRecordingAllocatesNothing(t *testing.T) {
 	tracker, ctx := newTracker(t, withDetector(&fakeDetector{})), t.Context()
 	for _, size := range []int{1, 20, 300, 5000} {
@@ -164,6 +190,10 @@ func TestRecordingAllocatesNothing(t *testing.T) {
 			request.StartPromotion(1, size).Finish(jobs.Result{})
 			tracker.ChunksPromoted(1, keys)
 			tracker.ChunksUsed(keys)
+			request.Served(tiering.Reuse{Tokens: size, Tiers: []int{0, 1}, Computed: keys, Class: "chat"})
+			tracker.ChunksStored(tiering.Primary, keys)
+			tracker.SetUsage(tiering.Primary, tiering.Usage{Chunks: 1})
+			tracker.DeviceLoaded(1, 1)
 			tracker.ChunksEvicted(keys)
 			request.Allocated()
 			tracker.AdmitStore(1, size)

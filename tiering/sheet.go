@@ -2,68 +2,77 @@ package tiering
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/tierstat/tierstat/internal/series"
 	"github.com/tierstat/tierstat/metrics"
 )
 
-// sheet has a cell for each series that the catalog gives this tracker.
+// noTier stands in for the tier of a metric that has no tier label.
+const noTier = Device - 1
+
+// sheet holds the total of each series. A series exists from the first time that
+// the reader asks for its cell.
 type sheet struct {
-	ids   []series.ID
-	cells []series.Cell
-	// places holds the index of each cell, by metric, tier and variant. A
-	// metric without tiers is under Primary.
-	places [][][]int
+	labels []string // of each place
+	// lines is indexed by metric, and then by tier from noTier up.
+	lines [][][]*line
+	// ordered and ids are the lines in a snapshot's order. They are nil after a change.
+	ordered []*line
+	ids     []series.ID
 }
 
-func newSheet(t *MetricsTracker, capacities []int64) sheet {
-	var s sheet
-	var ids []series.ID // in the order of places
-	for _, m := range metrics.Catalog() {
-		row := m.Describe()
-		variants := row.Variants
-		if m == metrics.CapacityMisses {
-			for _, chunks := range capacities {
-				variants = append(variants, strconv.FormatInt(chunks, 10))
-			}
-		} else if row.Label == "" {
-			variants = []string{""}
-		}
-		places := make([][]int, len(t.labels))
-		for tier := range places {
-			if label, has := t.labelIn(row.Tiers, tier); has {
-				for _, variant := range variants {
-					places[tier] = append(places[tier], len(ids))
-					ids = append(ids, series.ID{Metric: uint8(m), Tier: label, Variant: variant})
-				}
-			}
-		}
-		s.places = append(s.places, places)
-	}
-	s.ids, s.cells = slices.SortedFunc(slices.Values(ids), series.Compare), make([]series.Cell, len(ids))
-	for _, places := range slices.Concat(s.places...) {
-		for i, unsorted := range places {
-			places[i], _ = slices.BinarySearchFunc(s.ids, ids[unsorted], series.Compare)
-		}
-	}
-	return s
+type line struct {
+	id series.ID
+	series.Cell
 }
 
-func (t *MetricsTracker) labelIn(set metrics.TierSet, tier int) (label string, has bool) {
-	switch set {
-	case metrics.NoTiers:
-		return "", tier == Primary
-	case metrics.SecondaryTiers:
-		return t.labels[tier], tier != Primary
-	case metrics.DetectorTiers:
-		return t.labels[tier], tier != Primary && t.config.Tiers[tier-1].Backpressure != nil
-	}
-	return t.labels[tier], true
+func newSheet(labels []string) sheet {
+	return sheet{labels: labels, lines: make([][][]*line, len(metrics.Catalog()))}
 }
 
-func (s *sheet) cell(m metrics.Metric, tier int) *series.Cell { return s.variant(m, tier, 0) }
+func (s *sheet) cell(m metrics.Metric, tier int) *series.Cell { return s.variant(m, tier, "") }
 
-func (s *sheet) variant(m metrics.Metric, tier, variant int) *series.Cell {
-	return &s.cells[s.places[m][tier][variant]]
+// variant returns the cell whose other label has the given value.
+func (s *sheet) variant(m metrics.Metric, tier int, value string) *series.Cell {
+	if s.lines[m] == nil {
+		s.lines[m] = make([][]*line, 1+len(s.labels))
+	}
+	lines := &s.lines[m][tier-noTier]
+	for _, l := range *lines {
+		if l.id.Variant == value {
+			return &l.Cell
+		}
+	}
+	l := &line{id: series.ID{Metric: uint8(m), Variant: value}}
+	if tier != noTier {
+		l.id.Tier = s.labels[placeOf(tier)]
+	}
+	*lines, s.ordered = append(*lines, l), nil
+	return &l.Cell
+}
+
+// gaugeIf sets a gauge that is absent while it is unknown.
+func (s *sheet) gaugeIf(known bool, m metrics.Metric, tier int, value float64) {
+	if known {
+		s.cell(m, tier).Gauge = value
+	} else if s.lines[m] != nil && s.lines[m][tier-noTier] != nil {
+		s.lines[m][tier-noTier], s.ordered = nil, nil
+	}
+}
+
+// copy returns every series. The ids are shared until a series comes or goes.
+func (s *sheet) copy() ([]series.ID, []series.Cell) {
+	if s.ordered == nil {
+		s.ordered = slices.Concat(slices.Concat(s.lines...)...)
+		slices.SortFunc(s.ordered, func(a, b *line) int { return series.Compare(a.id, b.id) })
+		s.ids = make([]series.ID, len(s.ordered))
+		for i, l := range s.ordered {
+			s.ids[i] = l.id
+		}
+	}
+	cells := make([]series.Cell, len(s.ordered))
+	for i, l := range s.ordered {
+		cells[i] = l.Cell
+	}
+	return s.ids, cells
 }

@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tierstat/tierstat/internal/hist"
+	"github.com/tierstat/tierstat/metrics"
 )
 
 const (
@@ -30,9 +31,16 @@ func startSpan(parent trace.Span, name string) childSpan {
 	return childSpan{span, span.SpanContext()}
 }
 
+// An observation in its histogram's first bucket is too quick to need an exemplar.
+var (
+	slowLookup    = metrics.LookupSyncDelay.Describe().Bounds[0]
+	slowRetry     = metrics.LookupAsyncDelay.Describe().Bounds[0]
+	slowPromotion = metrics.PromotionLatency.Describe().Bounds[0]
+)
+
 // keepIfSlow makes d an exemplar if it is past the histogram's first bound.
-func keepIfSlow(h *hist.Live, bounds []time.Duration, d time.Duration, span *trace.SpanContext) {
-	if d > bounds[0] && span.IsSampled() {
+func keepIfSlow(h *hist.Live, firstBound, d time.Duration, span *trace.SpanContext) {
+	if d > firstBound && span.IsSampled() {
 		h.Keep(hist.Exemplar{Value: d, UnixNano: time.Now().UnixNano(), TraceID: span.TraceID(), SpanID: span.SpanID()})
 	}
 }
@@ -42,45 +50,48 @@ type requestSpan struct {
 	childSpan
 	tracker       *MetricsTracker
 	began, waited time.Duration
-	tiers         []spanTier
+	tiers         []spanTier // of each place
+	class         string     // empty until Served
+	promptTokens  int64
 }
 
 type spanTier struct {
 	queries, hits, retries int64
+	cachedTokens           int64
 	longestRetry           time.Duration
 }
 
 func (t *MetricsTracker) startRequestSpan(parent trace.Span, name string) *requestSpan {
-	return &requestSpan{childSpan: startSpan(parent, name), tracker: t, began: t.now(), tiers: make([]spanTier, len(t.labels))}
+	return &requestSpan{childSpan: startSpan(parent, name), tracker: t, began: t.now(), tiers: make([]spanTier, len(t.places))}
 }
 
 func (r Request) traceAnswers(tier, queries, hits int, took time.Duration) {
-	r.span.tiers[tier].queries += int64(queries)
-	r.span.tiers[tier].hits += int64(hits)
+	r.span.tiers[placeOf(tier)].queries += int64(queries)
+	r.span.tiers[placeOf(tier)].hits += int64(hits)
 	if r.timed {
-		keepIfSlow(&r.state.shard.tallies[tier].syncDelay, hist.SyncBounds, took, &r.span.context)
+		keepIfSlow(&r.state.shard.tallies[tier].syncDelay, slowLookup, took, &r.span.context)
 	}
 }
 
 func (r Request) traceWait(tier int, delay time.Duration) {
-	r.span.tiers[tier].longestRetry = max(r.span.tiers[tier].longestRetry, delay)
-	keepIfSlow(&r.state.shard.tallies[tier].asyncDelay, hist.AsyncBounds, delay, &r.span.context)
+	r.span.tiers[placeOf(tier)].longestRetry = max(r.span.tiers[placeOf(tier)].longestRetry, delay)
+	keepIfSlow(&r.state.shard.tallies[tier].asyncDelay, slowRetry, delay, &r.span.context)
 }
 
 func (s *requestSpan) scansEnded(scans []scan) {
-	s.waited = s.tracker.now() - s.began
+	s.waited = max(0, s.tracker.now()-s.began)
 	for i := range scans {
-		s.tiers[i].retries = int64(scans[i].retried.Len())
+		s.tiers[placeOf(i)].retries = int64(scans[i].retried.Len())
 	}
 }
 
 // spanKeys are the names of one tier's attributes.
-type spanKeys struct{ queries, hits, retries, retryWait attribute.Key }
+type spanKeys struct{ queries, hits, retries, retryWait, cachedTokens attribute.Key }
 
 func newSpanKeys(labels []string) (keys []spanKeys) {
 	for _, label := range labels {
 		prefix := attribute.Key("tierstat.tier." + label)
-		keys = append(keys, spanKeys{prefix + ".queries", prefix + ".hits", prefix + ".retries", prefix + ".retry_wait_seconds"})
+		keys = append(keys, spanKeys{prefix + ".queries", prefix + ".hits", prefix + ".retries", prefix + ".retry_wait_seconds", prefix + ".cached_tokens"})
 	}
 	return keys
 }
@@ -88,15 +99,24 @@ func newSpanKeys(labels []string) (keys []spanKeys) {
 // end leaves out the tiers that were never asked: the SDK keeps 128 attributes.
 func (s *requestSpan) end() {
 	attributes := append(make([]attribute.KeyValue, 0, 1+3*min(len(s.tiers), 4)), attribute.Float64("tierstat.wait_seconds", s.waited.Seconds()))
+	cached := int64(0)
 	for i, tier := range s.tiers {
-		if tier == (spanTier{}) {
-			continue
-		}
 		keys := &s.tracker.spanKeys[i]
-		attributes = append(attributes, keys.queries.Int64(tier.queries), keys.hits.Int64(tier.hits), keys.retries.Int64(tier.retries))
+		if tier.queries > 0 || tier.retries > 0 {
+			attributes = append(attributes, keys.queries.Int64(tier.queries), keys.hits.Int64(tier.hits), keys.retries.Int64(tier.retries))
+		}
 		if tier.longestRetry > 0 {
 			attributes = append(attributes, keys.retryWait.Float64(tier.longestRetry.Seconds()))
 		}
+		if cached += tier.cachedTokens; tier.cachedTokens > 0 {
+			attributes = append(attributes, keys.cachedTokens.Int64(tier.cachedTokens))
+		}
+	}
+	if s.class != "" {
+		attributes = append(attributes, attribute.String("tierstat.class", s.class), attribute.Int64("tierstat.prompt_tokens", s.promptTokens), attribute.Int64("tierstat.cached_tokens", cached))
+	}
+	if s.promptTokens > 0 {
+		attributes = append(attributes, attribute.Float64("tierstat.hit_rate", float64(cached)/float64(s.promptTokens)))
 	}
 	s.SetAttributes(attributes...)
 	s.End()

@@ -5,58 +5,76 @@ import (
 	"math"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/tierstat/tierstat/internal/capacity"
+	"github.com/tierstat/tierstat/internal/contents"
 )
 
 // MetricsTracker counts what one engine's tiered cache does. It starts no
 // goroutine and needs no closing.
 type MetricsTracker struct {
 	config    Config
-	labels    []string // of each tier
+	places    []string // the labels of the device and the tiers
+	labels    []string // the labels of the tiers alone
 	spanKeys  []spanKeys
 	maxChunks int64 // the most whose bytes fit in an int64
-	epoch     time.Time
+	clock     clock
+	classes   classes
+	misuses   map[misuse]*atomic.Uint64
 
 	// Each part has its own lock, and no recording call holds two.
 	shards   shards
 	lanes    [][directions]lane // of each secondary tier
-	curve    *capacity.Curve
+	curve    *capacity.Curve    // nil if it has no size
+	contents *contents.Table
+	flows    []flow      // of each place
+	usages   []tierUsage // of each place
+	_        cacheLine
 	outcomes outcomes
+	device   deviceTransfers
 	reader   reader
 
 	allocationFailures atomic.Uint64
-	misuses            [misuseKinds]atomic.Uint64
+	requests           atomic.Uint64 // counted only to choose the timed ones on a host's clock
 }
 
-// NewMetricsTracker returns a tracker with every series at zero, or an error
-// that names the field at fault.
+// NewMetricsTracker returns a tracker that has counted nothing, or an error that
+// names the field at fault.
 func NewMetricsTracker(config Config) (*MetricsTracker, error) {
 	if err := config.validate(); err != nil {
 		return nil, fmt.Errorf("tiering: %w", err)
 	}
 	config.Tiers = slices.Clone(config.Tiers)
-	capacities := capacity.Sizes(config.PrimaryChunks)
+	places, sizes := config.placeLabels(), config.curveSizes()
 	t := &MetricsTracker{
 		config:    config,
-		labels:    config.tierLabels(),
+		places:    places,
+		labels:    places[placeOf(Primary):],
+		spanKeys:  newSpanKeys(places),
 		maxChunks: math.MaxInt64 / max(1, config.ChunkBytes),
-		epoch:     time.Now(),
+		misuses:   newMisuses(),
 		lanes:     make([][directions]lane, len(config.Tiers)),
-		curve:     capacity.NewCurve(capacities),
+		flows:     make([]flow, len(places)),
+		usages:    make([]tierUsage, len(places)),
 	}
-	t.spanKeys = newSpanKeys(t.labels)
+	if err := t.clock.init(config.Now); err != nil {
+		return nil, fmt.Errorf("tiering: %w", err)
+	}
+	if len(sizes) > 0 {
+		t.curve = capacity.NewCurve(sizes)
+	}
+	t.contents = contents.NewTable(len(places), config.causeReach(), t.now)
 	t.shards.init(t)
+	t.classes.init(len(t.shards.all), len(places))
 	for i := range t.lanes {
 		for d := range directions {
 			t.lanes[i][d].init(t, i+1, d)
 		}
 	}
 	t.outcomes.init(config)
-	t.reader.init(t, capacities)
+	t.reader.init(t, sizes)
 	return t, nil
 }
 
-// now reads only the monotonic clock, which takes half the time of time.Now.
-func (t *MetricsTracker) now() time.Duration { return max(0, time.Since(t.epoch)) }
+// on reports whether t counts. A nil tracker and a zero one do not.
+func (t *MetricsTracker) on() bool { return t != nil && t.labels != nil }

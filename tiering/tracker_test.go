@@ -50,6 +50,8 @@ func TestABadConfigIsRefusedByTheFieldsName(t *testing.T) {
 		{"ChunkBytes", tiering.Config{ChunkBytes: -1}},
 		{"ChunkBytes", tiering.Config{Tiers: fs}},
 		{"TimeOneIn", tiering.Config{TimeOneIn: -1}},
+		{"CurveChunks", tiering.Config{CurveChunks: []int{5, 0}}},
+		{"CurveChunks", tiering.Config{CurveChunks: slices.Repeat([]int{1}, 65)}},
 		{"Tiers[1].Type", tiering.Config{Tiers: append(fs, tiering.Tier{}), ChunkBytes: 1}},
 		{"Tiers[0].Type", tiering.Config{Tiers: []tiering.Tier{{Type: "\xff"}}, ChunkBytes: 1}},
 		{"Tiers[0].Type", tiering.Config{Tiers: []tiering.Tier{{Type: strings.Repeat("x", 129)}}, ChunkBytes: 1}},
@@ -68,7 +70,10 @@ func TestTheZeroConfigAndTheLargestOneAreValid(t *testing.T) {
 		request := tracker.NewRequest(t.Context())
 		request.Touch(keyRange(0, 3))
 		request.Lookup(tiering.Primary, 1, lookup.Hit, 1)
-		require.InDelta(t, 1.0/3, tracker.Stats().HitRate(), 1e-9)
+		request.Served(tiering.Reuse{Tokens: 3, Tiers: []int{1}, Computed: keyRange(1, 2)})
+		tracker.SetUsage(tiering.Primary, tiering.Usage{Chunks: math.MaxInt64})
+		requireHitRate(t, 1.0/3, tracker.Stats())
+		require.NotEmpty(t, tracker.Stats().String())
 	}
 }
 
@@ -80,8 +85,17 @@ func TestNilAndZeroValuesDoNothing(t *testing.T) {
 		request.Touch(keyRange(0, 2))
 		request.Lookup(0, 1, lookup.Hit, 1)
 		request.LookupBatch(0, keyRange(0, 1), []lookup.Result{lookup.Hit}, 1)
+		request.Served(tiering.Reuse{Tokens: 1, Computed: keyRange(0, 1)})
+		timer := request.Timer()
+		require.Zero(t, timer.Lap())
 		request.Allocated()
 		request.Clone().Finish()
+		tracker.ChunksStored(0, keyRange(0, 1))
+		tracker.ChunksLost(0, keyRange(0, 1), 0)
+		tracker.TierCleared(0)
+		tracker.SetUsage(0, tiering.Usage{})
+		tracker.DeviceLoaded(1, 1)
+		tracker.DeviceStored(1, 1)
 		for _, job := range []tiering.Job{tracker.StartPromotion(1, 1), tracker.StartCascade(1, 1), request.StartPromotion(1, 1), request.StartCascade(1, 1)} {
 			require.Zero(t, job)
 			job.Finish(jobs.Result{})
@@ -105,10 +119,12 @@ func TestANilContextIsAnUntracedOne(t *testing.T) {
 }
 
 func TestTheRecordingCallsReachEveryMetricInTheCatalog(t *testing.T) {
-	tracker := newTracker(t, withDetector(&fakeDetector{latency: 1}))
+	var clock simulatedClock
+	tracker := newTracker(t, clock.set, withDetector(&fakeDetector{latency: 1}))
 	request := tracker.NewRequest(t.Context())
 	request.Touch(keyRange(0, 3))
 	request.LookupBatch(1, []lookup.Key{1, 1, 2}, []lookup.Result{lookup.Retry, lookup.Hit, lookup.Retry}, time.Second)
+	request.Served(tiering.Reuse{Tokens: 2, Device: 1, Computed: keyRange(0, 1)})
 	request.Finish()
 	for _, start := range []func(int, int) tiering.Job{tracker.StartPromotion, tracker.StartCascade} {
 		start(1, 1).Finish(jobs.Result{TransferTime: 1})
@@ -119,10 +135,25 @@ func TestTheRecordingCallsReachEveryMetricInTheCatalog(t *testing.T) {
 	tracker.AdmitStore(1, 1)
 	tracker.PromotionAllocationFailed()
 	tracker.ChunksPromoted(1, []lookup.Key{1, 1})
+	tracker.ChunksStored(1, keyRange(0, 2))
+	tracker.ChunksLost(1, keyRange(0, 1), tiering.Evicted)
+	tracker.TierCleared(1)
+	tracker.SetUsage(1, tiering.Usage{Chunks: 1, CapacityChunks: 2})
+	tracker.DeviceLoaded(1, 1)
+	tracker.DeviceStored(1, 1)
+	clock.pass(time.Second)
+	stats := tracker.Stats()
 	for _, m := range metrics.Catalog() {
-		require.Eventually(t, func() bool { // a coarse clock may not have aged the jobs yet
-			return tracker.Stats().Value(m) > 0 || tracker.Stats().Histogram(m).Count() > 0
-		}, 10*time.Second, time.Millisecond, m.String())
+		if m != metrics.UnknownSeries { // Only the decoder counts that one.
+			require.True(t, stats.Value(m) > 0 || stats.Histogram(m).Count() > 0, m.String())
+		}
+	}
+	for series := range stats.All() {
+		row := series.Metric.Describe()
+		require.Equal(t, []bool{row.Tiers != metrics.NoTiers, row.Label != ""}, []bool{series.Tier != "", series.Variant != ""}, row.Name)
+		if row.Variants != nil {
+			require.Contains(t, row.Variants, series.Variant)
+		}
 	}
 }
 

@@ -30,6 +30,7 @@ import (
 	metricspb "go.opentelemetry.io/proto/slim/otlp/metrics/v1"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tierstat/tierstat/internal/series"
 	"github.com/tierstat/tierstat/internal/testkit/conformance"
 	"github.com/tierstat/tierstat/jobs"
 	"github.com/tierstat/tierstat/lookup"
@@ -258,18 +259,20 @@ func TestSeveralTrackersShareAReader(t *testing.T) {
 	require.Equal(t, want, viaSDKPrometheus(t, producers...))
 }
 
-func TestTheSDKsDefaultTranslationServesTrackersUnderOtherNames(t *testing.T) {
-	registry := prometheus.NewRegistry()
-	producer := func(a attribute.KeyValue) otelprom.Option {
-		return otelprom.WithProducer(newProducer(t, newTracker(t), otelbridge.Options{Attributes: []attribute.KeyValue{a}}))
+func TestTheDefaultTranslationToPrometheusKeepsEveryName(t *testing.T) {
+	for _, m := range metrics.Catalog() {
+		row := m.Describe()
+		id := series.ID{Metric: uint8(m)}
+		source := sourceOf(metrics.Snapshot(series.Collect(map[series.ID]series.Cell{id: {}}, time.Time{}, time.Time{})))
+		registry := prometheus.NewRegistry()
+		exporter, err := otelprom.New(otelprom.WithRegisterer(registry), otelprom.WithoutScopeInfo(), otelprom.WithoutTargetInfo(),
+			otelprom.WithProducer(newProducer(t, source, otelbridge.Options{})))
+		require.NoError(t, err)
+		sdkmetric.NewMeterProvider(sdkmetric.WithReader(exporter))
+		families, err := registry.Gather()
+		require.NoError(t, err)
+		require.True(t, slices.ContainsFunc(families, func(f *dto.MetricFamily) bool { return f.GetName() == row.Name }), "%s became %v", row.Name, families)
 	}
-	exporter, err := otelprom.New(otelprom.WithRegisterer(registry), otelprom.WithoutScopeInfo(), producer(attribute.Int("engine", 0)), producer(attribute.String("model.name", "m")))
-	require.NoError(t, err)
-	sdkmetric.NewMeterProvider(sdkmetric.WithReader(exporter))
-	require.Subset(t, slices.Collect(maps.Keys(gather(t, registry))), []string{
-		"vllm:kv_offload_tiering_read_time_seconds_totalmap[engine:0 tier:1:fs]",
-		"vllm:kv_offload_tiering_primary_read_usage_perc_ratiomap[model_name:m tier:1:fs]",
-	})
 }
 
 func TestUnitsBoundsAndTemporalityArrive(t *testing.T) {

@@ -145,7 +145,7 @@ func TestThreeHitsAndAMissOfTenChunksAreThirtyPercent(t *testing.T) {
 	serve(t, cache, span(0, 10)...)
 	stats := cache.Tracker().TakeStats()
 	assert.InDelta(t, 0.75, stats.Tier(0).HitRate(), 1e-9)
-	assert.InDelta(t, 0.3, stats.HitRate(), 1e-9)
+	assert.InDelta(t, 0.3, float64(stats.Hits())/float64(stats.Requested()), 1e-9)
 }
 
 func TestEmptyRequestsAndRepeatedKeysAreServed(t *testing.T) {

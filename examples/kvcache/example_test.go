@@ -21,10 +21,10 @@ func Example() {
 		outcome, err := cache.Serve(context.Background(), keys)
 		fmt.Printf("%+v %v\n", outcome, err)
 	}
-	fmt.Println("hit rate:", cache.Tracker().Stats().HitRate())
+	fmt.Println("hits:", cache.Tracker().Stats().Hits())
 	// Output:
 	// {Chunks:3 PrimaryHits:0 DiskHits:0 Computed:3} <nil>
 	// {Chunks:3 PrimaryHits:0 DiskHits:0 Computed:3} <nil>
 	// {Chunks:4 PrimaryHits:1 DiskHits:2 Computed:1} <nil>
-	// hit rate: 0.3
+	// hits: 3
 }

@@ -1,7 +1,7 @@
 // Package hist is the histogram of durations behind every latency series.
 //
-// Its buckets are cut at each of vLLM's bounds and at each power of 2^(1/8)
-// seconds. One increment therefore serves vLLM's buckets, Prometheus native
+// Its buckets are cut at each bound in the catalog and at each power of 2^(1/8)
+// seconds. One increment therefore serves classic buckets, Prometheus native
 // histograms and OpenTelemetry exponential ones, all without rounding.
 package hist
 
@@ -9,19 +9,6 @@ import (
 	"math"
 	"slices"
 	"time"
-)
-
-const (
-	us  = time.Microsecond
-	ms  = time.Millisecond
-	sec = time.Second
-)
-
-// vLLM's bucket bounds.
-var (
-	SyncBounds      = []time.Duration{10 * us, 50 * us, 100 * us, 500 * us, ms, 5 * ms, 10 * ms, 50 * ms, 100 * ms, 500 * ms, sec}
-	AsyncBounds     = []time.Duration{100 * us, 500 * us, ms, 5 * ms, 10 * ms, 50 * ms, 100 * ms, 500 * ms, sec, 5 * sec, 10 * sec}
-	PromotionBounds = []time.Duration{5 * ms, 10 * ms, 25 * ms, 50 * ms, 100 * ms, 250 * ms, 500 * ms, sec, 2500 * ms, 5 * sec, 10 * sec, 30 * sec, 60 * sec}
 )
 
 const (
@@ -35,14 +22,23 @@ const (
 	cells    = 64 << cellBits
 )
 
+// These are set while the catalog is initialised, and never change after that.
 var (
-	fixedBounds = slices.Compact(slices.Sorted(slices.Values(slices.Concat(SyncBounds, AsyncBounds, PromotionBounds))))
+	fixedBounds []time.Duration
 	// uppers are the buckets' inclusive bounds, and exponents the exponential
 	// bucket that each lies in. Bucket 0 holds only zero.
-	uppers, exponents = cutBuckets()
+	uppers    [size]time.Duration
+	exponents [size]int
 	// firstInCell is the bucket of each cell's shortest duration.
-	firstInCell = mapCells()
+	firstInCell [cells]uint16
 )
+
+// CutAt makes a bucket end at each of bounds. Only the catalog calls it.
+func CutAt(bounds []time.Duration) {
+	fixedBounds = slices.Compact(slices.Sorted(slices.Values(slices.Concat(fixedBounds, bounds))))
+	uppers, exponents = cutBuckets()
+	firstInCell = mapCells()
+}
 
 func cutBuckets() (uppers [size]time.Duration, exponents [size]int) {
 	last := 0

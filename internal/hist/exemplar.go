@@ -13,7 +13,7 @@ type Exemplar struct {
 	SpanID   [8]byte
 }
 
-// band numbers the gaps between vLLM's bounds. Each keeps its own exemplar, so
+// band numbers the gaps between the catalog's bounds. Each keeps its own exemplar, so
 // that frequent quick observations never displace a rare slow one.
 func (e Exemplar) band() int {
 	band, _ := slices.BinarySearch(fixedBounds, e.Value)

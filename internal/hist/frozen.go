@@ -134,29 +134,31 @@ func combine(f, g *Frozen) *Frozen {
 	return &Frozen{first, counts, f.count + g.count, f.sum.Plus(g.sum), exemplars}
 }
 
-// Minus returns what f has observed since it was earlier. If earlier is not
-// part of f, the histogram was reset in between, and all of f is new.
-func (f *Frozen) Minus(earlier *Frozen) *Frozen {
-	if f == earlier {
-		return nil
-	}
-	if f == nil || earlier == nil || earlier.first < f.first || earlier.end() > f.end() {
-		return f
+// Minus returns what f has observed since it was earlier, and false if earlier
+// is not part of f.
+func (f *Frozen) Minus(earlier *Frozen) (*Frozen, bool) {
+	switch {
+	case f == earlier:
+		return nil, true
+	case earlier == nil:
+		return f, true
+	case f == nil || earlier.first < f.first || earlier.end() > f.end():
+		return nil, false
 	}
 	sum, ok := f.sum.Minus(earlier.sum)
 	if !ok {
-		return f
+		return nil, false
 	}
 	since := &Frozen{first: f.first, counts: slices.Clone(f.counts), count: f.count - earlier.count, sum: sum}
 	from := since.counts[earlier.first-f.first:][:len(earlier.counts)]
 	for i, n := range earlier.counts {
 		if n > from[i] {
-			return f
+			return nil, false
 		}
 		from[i] -= n
 	}
 	if since.count == 0 {
-		return nil
+		return nil, true
 	}
 	since.trim()
 	for _, e := range f.exemplars {
@@ -164,7 +166,7 @@ func (f *Frozen) Minus(earlier *Frozen) *Frozen {
 			since.exemplars = append(since.exemplars, e)
 		}
 	}
-	return since
+	return since, true
 }
 
 func (f *Frozen) end() Bucket { return f.first + Bucket(len(f.counts)) }

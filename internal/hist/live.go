@@ -31,10 +31,10 @@ func (l *Live) Observe(b Bucket, d time.Duration) {
 	l.sum.Add(uint64(d))
 }
 
-// ObserveMany is n calls to Observe. n × d is at most the longest Duration.
+// ObserveMany is n calls to Observe.
 func (l *Live) ObserveMany(b Bucket, d time.Duration, n uint64) {
 	l.counts[b%size] += n
-	l.sum.Add(n * uint64(d))
+	l.sum.AddProduct(n, uint64(d))
 }
 
 // Keep remembers an observation's trace.

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tierstat/tierstat/lookup"
 )
@@ -22,8 +23,10 @@ const (
 	// outgrown smallKeys again, and at most maxExpected.
 	trustedKeys = 1 << 13
 	maxExpected = 1 << 17
-	// maxKeysAtHand is about a mebibyte of tables.
-	maxKeysAtHand = 1 << 15
+	// Tables take 24 to 48 bytes a key. These limit what one pool, and all pools
+	// together, keep while they are idle.
+	maxKeysAtHand  = 1 << 15
+	maxKeysReserve = 1 << 16
 )
 
 func newTable(class int) *table {
@@ -41,11 +44,17 @@ type Pool struct {
 	// A few tables stay at hand for good. The collector frees the others when idle.
 	atHand     [maxClass + 1][]*table
 	keysAtHand int
+	allowance  int // the most that keysAtHand may be, taken from the reserve
+	reserve    *Reserve
 	others     [maxClass + 1]sync.Pool
 }
 
+// Reserve bounds the idle memory of a group of pools, however many they are. The
+// zero Reserve is ready.
+type Reserve struct{ taken atomic.Int32 }
+
 // NewPool returns an empty pool.
-func NewPool() *Pool { return &Pool{seed: rand.Uint64()} }
+func NewPool(reserve *Reserve) *Pool { return &Pool{seed: rand.Uint64(), reserve: reserve} }
 
 // NewSet returns an empty set, which holds no memory until its first key. It
 // needs no lock.
@@ -68,12 +77,23 @@ func (p *Pool) get(class int) *table {
 
 func (p *Pool) put(t *table) {
 	class := classFor(len(t.keys))
-	if p.keysAtHand+len(t.keys) > maxKeysAtHand {
+	if !p.allow(p.keysAtHand + len(t.keys)) {
 		p.others[class].Put(t)
 		return
 	}
 	p.atHand[class] = append(p.atHand[class], t)
 	p.keysAtHand += len(t.keys)
+}
+
+// allow reports whether the pool may keep so many keys at hand.
+func (p *Pool) allow(keys int) bool {
+	if keys > p.allowance && keys <= maxKeysAtHand {
+		taken := p.reserve.taken.Load()
+		if wanted := taken + int32(keys-p.allowance); wanted <= maxKeysReserve && p.reserve.taken.CompareAndSwap(taken, wanted) {
+			p.allowance = keys
+		}
+	}
+	return keys <= p.allowance
 }
 
 // borrow replaces s with an empty set that has room for n keys, or MaxKeys.

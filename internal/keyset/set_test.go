@@ -11,7 +11,7 @@ import (
 )
 
 func TestASetBehavesLikeAMap(t *testing.T) {
-	pool := NewPool()
+	pool := NewPool(new(Reserve))
 	rapid.Check(t, func(t *rapid.T) {
 		set, model := pool.NewSet(), map[lookup.Key]int64{}
 		run := func(t *rapid.T) (keys []lookup.Key) {
@@ -56,7 +56,7 @@ func TestASetBehavesLikeAMap(t *testing.T) {
 }
 
 func TestASetForgetsItsKeysWhenItsCounterStartsOver(t *testing.T) {
-	set := NewPool().NewSet()
+	set := NewPool(new(Reserve)).NewSet()
 	set.Add(0)
 	set.Reset()
 	set.base = math.MaxInt32 - MaxKeys - 5
@@ -70,7 +70,7 @@ func TestASetForgetsItsKeysWhenItsCounterStartsOver(t *testing.T) {
 }
 
 func TestATinySetDoesNotInheritAHugeTable(t *testing.T) {
-	set := NewPool().NewSet()
+	set := NewPool(new(Reserve)).NewSet()
 	for key := range lookup.Key(100_000) {
 		set.Add(key)
 	}
@@ -82,7 +82,7 @@ func TestATinySetDoesNotInheritAHugeTable(t *testing.T) {
 func TestPatternedKeysSpreadOverTheTable(t *testing.T) {
 	for seed := range uint64(5) {
 		for shift := range 52 {
-			set := (&Pool{seed: seed * 0x1234567deadbeef}).NewSet()
+			set := (&Pool{seed: seed * 0x1234567deadbeef, reserve: new(Reserve)}).NewSet()
 			for n := range uint64(4000) {
 				set.Add(n << shift)
 			}

@@ -63,8 +63,11 @@ func (l *List) Take(key uint64) (tag uint32, found bool) {
 	return n.tag, true
 }
 
-// DropOldest removes the key that was pushed first. The list is not empty.
-func (l *List) DropOldest() { l.Take(l.nodes[l.nodes[none].newer].key) }
+// DropOldest removes the key that was pushed first, and returns its tag. The list is not empty.
+func (l *List) DropOldest() (tag uint32) {
+	tag, _ = l.Take(l.nodes[l.nodes[none].newer].key)
+	return tag
+}
 
 // Push adds key, which is not in the list, as the newest.
 func (l *List) Push(key uint64, tag uint32) {

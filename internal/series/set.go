@@ -1,44 +1,15 @@
-// Package series is the storage behind metrics.Snapshot. It lets the tracker
+// Package series is the storage behind metrics.Snapshot. It lets this project
 // build snapshots that users can only read, and it knows no series by name.
 package series
 
 import (
-	"cmp"
+	"maps"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/tierstat/tierstat/internal/hist"
 	"github.com/tierstat/tierstat/internal/wide"
 )
-
-// ID identifies a series: a row of the catalog and its label values.
-type ID struct {
-	Metric        uint8
-	Tier, Variant string
-}
-
-// Compare orders series by catalog row, then by label.
-func Compare(a, b ID) int {
-	if a.Metric != b.Metric {
-		return cmp.Compare(a.Metric, b.Metric)
-	}
-	if a.Tier != b.Tier {
-		return compareLabels(a.Tier, b.Tier)
-	}
-	return compareLabels(a.Variant, b.Variant)
-}
-
-// compareLabels puts "2:fs" before "10:fs".
-func compareLabels(a, b string) int {
-	return cmp.Or(cmp.Compare(leadingDigits(a), leadingDigits(b)), strings.Compare(a, b))
-}
-
-func leadingDigits(s string) (n int) {
-	for n < len(s) && '0' <= s[n] && s[n] <= '9' {
-		n++
-	}
-	return n
-}
 
 // Cell is the value of a series. The fields for other kinds stay zero, so
 // arithmetic on cells need not know the kind.
@@ -48,15 +19,59 @@ type Cell struct {
 	Histogram *hist.Frozen
 }
 
+// Plus adds every field.
+func (c Cell) Plus(d Cell) Cell {
+	return Cell{c.Total.Plus(d.Total), c.Gauge + d.Gauge, c.Histogram.Plus(d.Histogram)}
+}
+
+// Origin stands for whatever counted a set. Only its address means anything, so
+// sets with the same figures are still deeply equal.
+type Origin struct{ _ byte }
+
+// elsewhere is the origin of a set that was decoded, or added up from several origins.
+var elsewhere = new(Origin)
+
 // Set is the immutable value of some series over a window of time.
 type Set struct {
 	ids        []ID // ordered by Compare; shared between a tracker's sets
 	cells      []Cell
-	start, end int64 // Unix nanoseconds; zero if unknown
+	start, end time.Time // zero if unknown
+	origin     *Origin   // nil if there is no series
 }
 
 // NewSet takes over ids, which are ordered and distinct, and their cells.
-func NewSet(ids []ID, cells []Cell, start, end int64) Set { return Set{ids, cells, start, end} }
+func NewSet(ids []ID, cells []Cell, start, end time.Time) Set {
+	return Set{ids: ids, cells: cells, start: plain(start), end: plain(end)}.From(elsewhere)
+}
+
+// Collect returns a set of the given cells.
+func Collect(cells map[ID]Cell, start, end time.Time) Set {
+	ids := slices.SortedFunc(maps.Keys(cells), Compare)
+	ordered := slices.Grow([]Cell(nil), len(ids))
+	for _, id := range ids {
+		ordered = append(ordered, cells[id])
+	}
+	return NewSet(ids, ordered, start, end)
+}
+
+// Storable reports whether a set can hold t, which it keeps as Unix nanoseconds do.
+func Storable(t time.Time) bool { return t.IsZero() || t.Unix() >= 0 && t.UTC().Year() <= 2261 }
+
+// plain drops the zone and the monotonic reading, which JSON does not keep.
+func plain(t time.Time) time.Time {
+	if t.IsZero() {
+		return time.Time{}
+	}
+	return time.Unix(0, t.UnixNano())
+}
+
+// From returns s, marked as counted by origin.
+func (s Set) From(origin *Origin) Set {
+	if len(s.ids) > 0 {
+		s.origin = origin
+	}
+	return s
+}
 
 // IDs returns the series, in order. The caller does not change them.
 func (s Set) IDs() []ID { return s.ids }
@@ -64,68 +79,30 @@ func (s Set) IDs() []ID { return s.ids }
 // Cells returns the value of each ID. The caller does not change them.
 func (s Set) Cells() []Cell { return s.cells }
 
-// Window returns the times that s covers, in Unix nanoseconds.
-func (s Set) Window() (start, end int64) { return s.start, s.end }
+// Window returns the times that s covers.
+func (s Set) Window() (start, end time.Time) { return s.start, s.end }
 
-// Plus adds two sets. A gauge that both have comes from t.
-func (s Set) Plus(t Set) Set {
-	sum := Set{ids: union(s.ids, t.ids), start: min(cmp.Or(s.start, t.start), cmp.Or(t.start, s.start)), end: max(s.end, t.end)}
-	sum.cells = slices.Clone(s.alignedTo(sum.ids))
-	next := 0
-	for i, cell := range t.cells {
-		for sum.ids[next] != t.ids[i] {
-			next++
-		}
-		into := &sum.cells[next]
-		*into = Cell{into.Total.Plus(cell.Total), cell.Gauge, into.Histogram.Plus(cell.Histogram)}
-		next++
-	}
-	return sum
-}
-
-// Minus returns what s has counted since earlier, with the gauges of s. A set that
-// began after earlier, or a series that went down, was reset in between and is all new.
-func (s Set) Minus(earlier Set) Set {
-	if earlier.end != 0 && s.start > earlier.end {
-		return s
-	}
-	since := Set{s.ids, slices.Clone(s.cells), min(max(s.start, earlier.end), s.end), s.end}
-	for i, before := range earlier.alignedTo(s.ids) {
-		cell := &since.cells[i]
-		if total, ok := cell.Total.Minus(before.Total); ok {
-			cell.Total = total
-		}
-		cell.Histogram = cell.Histogram.Minus(before.Histogram)
-	}
-	return since
-}
-
-// alignedTo returns the cell of s for each of ids, or a zero one.
-func (s Set) alignedTo(ids []ID) []Cell {
-	if sameIDs(s.ids, ids) {
-		return s.cells
-	}
-	cells := make([]Cell, len(ids))
+// Map renames each series, or drops it if rename says false. Series that get the
+// same name are added up.
+func (s Set) Map(rename func(ID) (ID, bool)) Set {
+	cells := make(map[ID]Cell, len(s.ids))
 	for i, id := range s.ids {
-		if at, found := slices.BinarySearchFunc(ids, id, Compare); found {
-			cells[at] = s.cells[i]
+		if id, keep := rename(id); keep {
+			cells[id] = cells[id].Plus(s.cells[i])
 		}
 	}
-	return cells
+	return Collect(cells, s.start, s.end).From(s.origin)
 }
 
-func union(a, b []ID) []ID {
-	if sameIDs(a, b) {
-		return a
+// With returns s with more series, which are added to any that it has already.
+func (s Set) With(more map[ID]Cell) Set {
+	cells := make(map[ID]Cell, len(s.ids)+len(more))
+	maps.Copy(cells, more)
+	for i, id := range s.ids {
+		cells[id] = cells[id].Plus(s.cells[i])
 	}
-	if len(a) == 0 {
-		return b
+	if s.origin == nil {
+		return Collect(cells, s.start, s.end)
 	}
-	ids := slices.Concat(a, b)
-	slices.SortFunc(ids, Compare)
-	return slices.Compact(ids)
-}
-
-func sameIDs(a, b []ID) bool {
-	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || slices.Equal(a, b))
+	return Collect(cells, s.start, s.end).From(s.origin)
 }

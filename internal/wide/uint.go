@@ -24,6 +24,13 @@ func (u *Uint) Add(n uint64) {
 	u.hi += carry
 }
 
+// AddProduct adds m × n in place.
+func (u *Uint) AddProduct(m, n uint64) {
+	hi, lo := bits.Mul64(m, n)
+	u.Add(lo)
+	u.hi += hi
+}
+
 // Plus returns u + v, or the largest Uint if that overflows.
 func (u Uint) Plus(v Uint) Uint {
 	lo, carry := bits.Add64(u.lo, v.lo, 0)
@@ -55,13 +62,13 @@ func (u Uint) Uint64() uint64 {
 	return u.lo
 }
 
-// Append appends u in decimal.
-func (u Uint) Append(text []byte) []byte {
+// MarshalJSON writes u in decimal.
+func (u Uint) MarshalJSON() ([]byte, error) {
 	if u.hi == 0 {
-		return strconv.AppendUint(text, u.lo, 10)
+		return strconv.AppendUint(nil, u.lo, 10), nil
 	}
 	n := new(big.Int).SetUint64(u.hi)
-	return n.Lsh(n, 64).Or(n, new(big.Int).SetUint64(u.lo)).Append(text, 10)
+	return n.Lsh(n, 64).Or(n, new(big.Int).SetUint64(u.lo)).MarshalJSON()
 }
 
 // UnmarshalJSON reads an integer from 0 to 2^128-1.

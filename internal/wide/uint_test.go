@@ -24,7 +24,8 @@ func TestArithmeticAndJSONAgreeWithBigInt(t *testing.T) {
 		}
 
 		var back Uint
-		text := got.Append(nil)
+		text, err := json.Marshal(got)
+		require.NoError(t, err)
 		require.Equal(t, want.String(), string(text))
 		require.NoError(t, json.Unmarshal(text, &back))
 		require.Equal(t, got, back)

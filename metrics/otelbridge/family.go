@@ -1,6 +1,8 @@
 package otelbridge
 
 import (
+	"strings"
+
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/tierstat/tierstat/metrics"
@@ -15,8 +17,21 @@ type family struct {
 
 func newFamily(m metrics.Metric, opts Options) family {
 	f := family{m.Describe(), opts.Temporality, opts.ExponentialHistograms}
-	f.Name = m.NameIn(opts.Namespace)
+	f.Name, f.Unit = m.NameIn(opts.Namespace), unitOf(f.Description)
 	return f
+}
+
+// unitWords are the suffixes that a translation to Prometheus gives these units.
+var unitWords = map[string]string{"s": "_seconds", "By": "_bytes"}
+
+// unitOf puts a unit in braces unless the name spells it. Prometheus would
+// otherwise append it to the name, and vLLM's queries would find nothing.
+func unitOf(row metrics.Description) string {
+	word, known := unitWords[row.Unit]
+	if strings.HasPrefix(row.Unit, "{") || known && strings.Contains(row.Name, word) {
+		return row.Unit
+	}
+	return "{" + strings.ReplaceAll(row.Unit, "/", "_per_") + "}"
 }
 
 func (f *family) metrics(p points) metricdata.Metrics {

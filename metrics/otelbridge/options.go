@@ -49,7 +49,8 @@ func (o Options) validate() error {
 	}
 	var own []string
 	for _, m := range metrics.Catalog() {
-		own = append(own, m.Describe().LabelNames()...)
+		row := m.Describe()
+		own = append(own, slices.DeleteFunc(row.LabelNames(), func(name string) bool { return row.HostLabel(name) != name })...)
 	}
 	seen := map[string]bool{}
 	for _, a := range o.Attributes {

@@ -1,9 +1,8 @@
 // Package otelbridge exports snapshots through the host's own OpenTelemetry
 // reader, under the same names as on /metrics.
 //
-// Give a [Producer] to a reader with the SDK's WithProducer option. The SDK's
-// Prometheus exporter keeps the names only with a translation strategy that adds
-// no suffixes.
+// Give a [Producer] to a reader with the SDK's WithProducer option. The names
+// survive the default translation to Prometheus.
 package otelbridge
 
 import (
@@ -20,6 +19,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/instrumentation"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
+	"github.com/tierstat/tierstat/internal/series"
 	"github.com/tierstat/tierstat/metrics"
 )
 
@@ -39,7 +39,7 @@ type Producer struct {
 	attributes []attribute.Set
 	created    time.Time
 	collected  time.Time
-	previous   metrics.Snapshot // only for deltas
+	deltas     series.Differ
 }
 
 // NewProducer returns a producer that reads src.Stats at each collection. It
@@ -94,8 +94,8 @@ func (p *Producer) collect() points {
 	snapshot, start := total, cmp.Or(total.Start(), p.created)
 	end := slices.MaxFunc([]time.Time{time.Now().Round(0), total.End(), p.collected}, time.Time.Compare)
 	if p.opts.Temporality == metricdata.DeltaTemporality {
-		snapshot, start = total.Minus(p.previous), cmp.Or(p.collected, start)
-		p.previous = total
+		snapshot, start = metrics.Snapshot(p.deltas.Since(series.Set(total))), cmp.Or(p.collected, start)
+		p.deltas.Advance(series.Set(total))
 	}
 	p.collected = end
 
@@ -112,6 +112,9 @@ func (p *Producer) collect() points {
 
 func (p *Producer) attributesOf(id metrics.ID) attribute.Set {
 	all := slices.Clone(p.opts.Attributes)
+	for i, a := range all {
+		all[i].Key = attribute.Key(p.families[id.Metric].HostLabel(string(a.Key)))
+	}
 	for name, value := range id.Labels() {
 		all = append(all, attribute.String(name, value))
 	}

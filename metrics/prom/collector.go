@@ -7,7 +7,6 @@ package prom
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -60,7 +59,11 @@ type family struct {
 func newFamily(m metrics.Metric, opts Options) family {
 	row := m.Describe()
 	f := family{kind: row.Kind, bounds: row.Bounds}
-	f.desc = prometheus.NewDesc(m.NameIn(opts.Namespace), row.Help, row.LabelNames(), maps.Clone(opts.ConstLabels))
+	constant := prometheus.Labels{}
+	for name, value := range opts.ConstLabels {
+		constant[row.HostLabel(name)] = value
+	}
+	f.desc = prometheus.NewDesc(m.NameIn(opts.Namespace), row.Help, row.LabelNames(), constant)
 	for _, bound := range row.Bounds {
 		f.boundSeconds = append(f.boundSeconds, float64(bound)/1e9)
 	}

@@ -134,6 +134,14 @@ func TestBadOptionsFailAtRegistration(t *testing.T) {
 	require.ErrorContains(t, prometheus.NewRegistry().Register(prom.NewCollector(nil, prom.Options{})), "source is nil")
 }
 
+func TestAHostMayHaveItsOwnClassLabel(t *testing.T) {
+	tracker := newTracker(t, "fs")
+	tracker.NewRequest(t.Context()).Served(tiering.Reuse{Tokens: 3, Class: "chat"})
+	page := scrape(t, register(t, tracker, prom.Options{ConstLabels: prometheus.Labels{"class": "gold"}}), plainText)
+	require.Contains(t, page, `chunk_hits_total{class="gold",tier="1:fs"} 0`)
+	require.Contains(t, page, `prompt_tokens_total{class="chat",exported_class="gold"} 3`)
+}
+
 func TestNegativeValuesAndOddNamesDoNotBreakAScrape(t *testing.T) {
 	tracker := newTracker(t, "a\"b\n\\")
 	tracker.NewRequest(t.Context()).Lookup(0, 1, lookup.Hit, -1)

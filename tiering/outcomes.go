@@ -10,31 +10,12 @@ import (
 	"github.com/tierstat/tierstat/lookup"
 )
 
-// Touch reports all of the request's chunks, in order, whether or not a scan
-// reaches them. They give the true hit rate and the capacity curve. Only the
-// first call before Finish counts. It does not keep the slice.
-func (r Request) Touch(keys []lookup.Key) {
-	s := r.state
-	if s == nil {
-		return
-	}
-	s.shard.mu.Lock()
-	first := !r.finished() && !s.touched
-	if first {
-		s.touched = true
-	}
-	s.shard.mu.Unlock()
-	if first {
-		s.shard.tracker.curve.Use(keys)
-	}
-}
-
 // ChunksPromoted reports the chunks that a promotion from tier brought into the
 // primary tier. Each then counts once: as used by [MetricsTracker.ChunksUsed],
-// or as wasted if it is evicted or promoted again first. The tracker remembers
+// or as wasted if it is lost or promoted again first. The tracker remembers
 // at most PrimaryChunks of them, and forgets the oldest without counting.
 func (t *MetricsTracker) ChunksPromoted(tier int, keys []lookup.Key) {
-	if t != nil && t.isSecondary(tier) {
+	if t.on() && t.isSecondary(tier) {
 		t.outcomes.promoted(tier, keys)
 	}
 }
@@ -46,14 +27,7 @@ func (t *MetricsTracker) ChunksUsed(keys []lookup.Key) {
 	}
 }
 
-// ChunksEvicted reports chunks that left the primary tier.
-func (t *MetricsTracker) ChunksEvicted(keys []lookup.Key) {
-	if t != nil {
-		t.outcomes.settle(keys, wasted)
-	}
-}
-
-// outcome is a promoted chunk's fate, in the order of metrics.PromotedChunks' variants.
+// outcome is a promoted chunk's fate.
 type outcome int
 
 const (
@@ -108,10 +82,32 @@ func (o *outcomes) settle(keys []lookup.Key, fate outcome) {
 			return
 		}
 		o.mu.Lock()
+		if o.pending == nil { // The tier was cleared a moment ago.
+			o.mu.Unlock()
+			return
+		}
 		for _, key := range batch {
 			o.settleOne(key, fate)
 		}
 		o.unlock()
+	}
+}
+
+func (o *outcomes) wasteAll() {
+	o.mu.Lock()
+	pending := o.pending
+	o.pending = nil
+	o.waiting.Store(false)
+	o.mu.Unlock()
+
+	lost := make([]uint64, len(o.counts))
+	for pending != nil && pending.Len() > 0 {
+		lost[pending.DropOldest()]++
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for tier, chunks := range lost {
+		o.counts[tier][wasted] += chunks
 	}
 }
 

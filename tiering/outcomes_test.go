@@ -5,30 +5,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tierstat/tierstat/lookup"
 	"github.com/tierstat/tierstat/metrics"
 	"github.com/tierstat/tierstat/tiering"
 )
-
-func TestChunksThatAScanNeverReachedLowerTheTrueHitRate(t *testing.T) {
-	tracker := newTracker(t)
-	request := tracker.NewRequest(t.Context())
-	request.Touch(keyRange(0, 10))
-	hitAll(request, keyRange(0, 3))
-	request.Lookup(0, 3, lookup.Miss, 0)
-	require.InDelta(t, 0.75, tracker.Stats().Tier(0).HitRate(), 0)
-	require.InDelta(t, 0.3, tracker.Stats().HitRate(), 0)
-}
-
-func TestAWindowWithHitsAndFewRequestsStaysWithinOne(t *testing.T) {
-	tracker := newTracker(t)
-	request := tracker.NewRequest(t.Context())
-	request.Touch(keyRange(0, 10))
-	tracker.TakeStats()
-	hitAll(request, keyRange(0, 10))
-	tracker.NewRequest(t.Context()).Touch(keyRange(0, 1))
-	require.InDelta(t, 1, tracker.TakeStats().HitRate(), 0)
-}
 
 func TestChunksFetchedAndNeverUsedAreWasted(t *testing.T) {
 	tracker := newTracker(t)

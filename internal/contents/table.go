@@ -1,0 +1,223 @@
+// Package contents follows a sample of the keys through the tiers. It tells why
+// a chunk had to be computed, and how old chunks are when they are evicted.
+//
+// It begins by following every key. When its table is full, it halves the sample
+// until that reaches far enough back, and from then on forgets the oldest keys.
+package contents
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tierstat/tierstat/internal/hist"
+	"github.com/tierstat/tierstat/internal/sample"
+)
+
+// State is what one tier last did with a key. It is also the cause of computing that key.
+type State uint8
+
+// The states.
+const (
+	Unknown State = iota
+	Evicted
+	Expired
+	Refused
+	Failed
+	Cleared
+	Held
+	States
+)
+
+// Cause returns the label of the chunks that were computed in this state.
+func (s State) Cause() string {
+	return [States]string{Unknown: "new", Evicted: "evicted", Expired: "expired", Refused: "refused", Failed: "failed", Cleared: "cleared", Held: "unused"}[s]
+}
+
+// A mark is a time with a State in its lowest bits.
+type mark int64
+
+const stateBits = 7
+
+func markOf(at time.Duration, state State) mark { return mark(at)&^stateBits | mark(state) }
+
+func (m mark) state() State { return State(m & stateBits) }
+
+func (m mark) time() time.Duration { return time.Duration(m &^ stateBits) }
+
+// A row is these two fields, and then a mark for each tier from the top down.
+type row []mark
+
+const (
+	touchedField = iota // when a request last named the key
+	recentField         // Table.inserted at the last call that named the key
+	tierFields
+)
+
+// cause is Held if any tier holds the key, or else how the deepest tier lost it.
+func (r row) cause() (cause State) {
+	for _, m := range r[tierFields:] {
+		if state := m.state(); state != Unknown && cause != Held {
+			cause = state
+		}
+	}
+	return cause
+}
+
+// Table is the sample. It is safe for concurrent use, and its memory grows with
+// the keys that it is given, to at most 2.5 MiB. Tiers count from zero at the top.
+type Table struct {
+	now   func() time.Duration
+	reach int64
+	width int           // of a row
+	shift atomic.Uint32 // it only rises
+	used  atomic.Bool
+	_     [128]byte // Every core reads the fields above, so they stay off the lock's cache line.
+
+	mu       sync.Mutex
+	index    sample.Index
+	marks    []mark
+	inserted mark
+	ages     []hist.Live // of each tier
+	computed Tally
+}
+
+// NewTable returns a table that remembers at least the last reach distinct keys.
+func NewTable(tiers int, reach int64, now func() time.Duration) *Table {
+	return &Table{now: now, reach: reach, width: tierFields + tiers, ages: make([]hist.Live, tiers)}
+}
+
+// Shift returns the sample that the table needs its keys picked for.
+func (t *Table) Shift() uint32 { return t.shift.Load() }
+
+// Used reports whether the table has ever held a key.
+func (t *Table) Used() bool { return t.used.Load() }
+
+// wants reports whether any of the keys is in the table's sample, which may be
+// coarser than the one that they were picked for.
+func (t *Table) wants(keys sample.Picks) bool {
+	limit := sample.Limit(t.Shift())
+	for _, hash := range keys.All() {
+		if hash <= limit {
+			return true
+		}
+	}
+	return false
+}
+
+// Touch records that a request named keys.
+func (t *Table) Touch(keys sample.Picks) {
+	if !t.Used() || !t.wants(keys) {
+		return
+	}
+	now := markOf(t.now(), Unknown)
+	t.mu.Lock()
+	for _, hash := range keys.All() {
+		if r := t.find(hash); r != nil {
+			r[touchedField] = now
+		}
+	}
+	t.mu.Unlock()
+}
+
+// Set records that a tier stored keys, or how it lost them.
+func (t *Table) Set(tier int, keys sample.Picks, state State) {
+	if !t.wants(keys) {
+		return
+	}
+	now := markOf(t.now(), state)
+	t.mu.Lock()
+	for _, hash := range keys.All() {
+		r := t.find(hash)
+		if r == nil {
+			if r = t.insert(hash); r == nil {
+				continue
+			}
+		}
+		if last := r[tierFields+tier]; state == Evicted && last.state() == Held {
+			age := max(0, now.time()-max(last, r[touchedField]).time())
+			t.ages[tier].Start()
+			t.ages[tier].ObserveMany(hist.BucketOf(age), age, 1<<t.Shift())
+		}
+		r[tierFields+tier] = now
+	}
+	t.mu.Unlock()
+}
+
+// Clear records that a tier lost all that it held.
+func (t *Table) Clear(tier int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for i := tierFields + tier; i < len(t.index.Hashes)*t.width; i += t.width {
+		if t.marks[i].state() == Held {
+			t.marks[i] = mark(Cleared)
+		}
+	}
+}
+
+// Compute records that keys had to be computed.
+func (t *Table) Compute(keys sample.Picks) {
+	if !keys.Any() {
+		return
+	}
+	t.mu.Lock()
+	shift := t.Shift()
+	for _, hash := range keys.All() {
+		if hash > sample.Limit(shift) {
+			continue
+		}
+		cause := Unknown
+		if r := t.find(hash); r != nil {
+			cause = r.cause()
+		}
+		t.computed.weights[cause] += 1 << shift
+		t.computed.samples++
+	}
+	t.mu.Unlock()
+}
+
+// Read returns the causes so far, and trades empty histograms of eviction ages for its own.
+func (t *Table) Read(empty []hist.Live) (computed Tally, ages []hist.Live) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	ages, t.ages = t.ages, empty
+	return t.computed, ages
+}
+
+// The methods below need the lock.
+
+func (t *Table) row(i int) row { return t.marks[i*t.width:][:t.width] }
+
+// find returns the key's row, which it marks as recent, or nil.
+func (t *Table) find(hash uint64) row {
+	if hash > sample.Limit(t.Shift()) || t.marks == nil {
+		return nil
+	}
+	i, _ := t.index.Find(hash)
+	if i < 0 {
+		return nil
+	}
+	r := t.row(i)
+	r[recentField] = t.inserted
+	return r
+}
+
+// insert returns a row for a new key, or nil if the key is not in the sample.
+func (t *Table) insert(hash uint64) row {
+	for len(t.index.Hashes) == cap(t.index.Hashes) {
+		t.makeRoom()
+	}
+	if hash > sample.Limit(t.Shift()) {
+		return nil
+	}
+	i := len(t.index.Hashes)
+	_, slot := t.index.Find(hash)
+	slot.Set(i)
+	t.index.Hashes = append(t.index.Hashes, hash)
+	t.inserted++
+	r := t.row(i)
+	clear(r)
+	r[touchedField], r[recentField] = math.MinInt64, t.inserted
+	return r
+}

@@ -1,0 +1,86 @@
+// Package sample chooses keys by hash, for the estimates that cannot afford to
+// follow every key.
+//
+// A sample with shift s holds one key in 2^s, and lies inside every sample with
+// a smaller shift. A key is in or out for good, so its whole history is seen.
+package sample
+
+import (
+	"iter"
+	"math"
+	"math/bits"
+)
+
+// MaxShift is the coarsest sample. It keeps a key's weight within 32 bits.
+const MaxShift = 30
+
+// Hash is one-to-one, so a hash can stand for its key. It is unseeded, so that
+// the same requests always give the same counts. The constants are SplitMix64's.
+func Hash(key uint64) uint64 {
+	h := key + 0x9e3779b97f4a7c15
+	h = (h ^ h>>30) * 0xbf58476d1ce4e5b9
+	return (h ^ h>>27) * 0x94d049bb133111eb
+}
+
+// Limit returns the largest hash in the sample with this shift.
+func Limit(shift uint32) uint64 { return math.MaxUint64 >> (shift % 64) }
+
+// Picks marks the keys of one call that are in a sample. Callers make it before
+// they take a lock, and then visit only the marked keys.
+type Picks struct {
+	keys  []uint64
+	marks []uint64 // a bit per key
+	any   bool
+}
+
+// Room returns memory for Pick. It is inlined, so all but the largest is on the
+// caller's stack.
+func Room(keys int) []uint64 {
+	if keys <= 8*64 {
+		return make([]uint64, 8)
+	}
+	if keys <= 256*64 {
+		return make([]uint64, 256)
+	}
+	return make([]uint64, (keys+63)/64)
+}
+
+// Pick marks the keys that are in the sample with this shift.
+func Pick(keys []uint64, shift uint32, room []uint64) Picks {
+	marks, limit, all := room[:(len(keys)+63)/64], Limit(shift), uint64(0)
+	for w := range marks {
+		marks[w] = mark(keys[w*64:min(len(keys), w*64+64)], limit)
+		all |= marks[w]
+	}
+	return Picks{keys, marks, all != 0}
+}
+
+// mark does not branch on a hash, as that would often be mispredicted.
+func mark(keys []uint64, limit uint64) uint64 {
+	var skipped uint64
+	for i := len(keys) - 1; i >= 0; i-- {
+		_, above := bits.Sub64(limit, Hash(keys[i]), 0)
+		skipped, _ = bits.Add64(skipped, skipped, above)
+	}
+	return ^skipped & (math.MaxUint64 >> (uint(64-len(keys)) % 64))
+}
+
+// Len returns the number of keys, picked or not.
+func (p Picks) Len() int { return len(p.keys) }
+
+// Any reports whether a key was picked.
+func (p Picks) Any() bool { return p.any }
+
+// All yields the place and hash of each picked key, in order.
+func (p Picks) All() iter.Seq2[int, uint64] {
+	return func(yield func(int, uint64) bool) {
+		for w, marks := range p.marks {
+			for ; marks != 0; marks &= marks - 1 {
+				place := w*64 + bits.TrailingZeros64(marks)
+				if !yield(place, Hash(p.keys[place])) {
+					return
+				}
+			}
+		}
+	}
+}
