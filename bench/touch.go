@@ -9,6 +9,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tierstat/tierstat/examples/workload"
+	"github.com/tierstat/tierstat/internal/trace"
 	"github.com/tierstat/tierstat/lookup"
 )
 
@@ -19,7 +20,7 @@ func touchTable() Table {
 	if dir := os.Getenv("TIERSTAT_TRACES"); dir != "" {
 		file := must(os.Open(filepath.Join(dir, "conversation_trace.jsonl")))
 		defer file.Close()
-		name, source = "conversation trace", workload.NewTrace(file)
+		name, source = "conversation trace", trace.Options{}.NewReader(file)
 	}
 	var requests [][]lookup.Key
 	keys := 0

@@ -23,6 +23,7 @@ import (
 	"github.com/tierstat/tierstat/examples/kvcache"
 	"github.com/tierstat/tierstat/examples/workload"
 	"github.com/tierstat/tierstat/internal/testkit/testenv"
+	"github.com/tierstat/tierstat/internal/trace"
 	"github.com/tierstat/tierstat/metrics"
 )
 
@@ -101,7 +102,7 @@ func publicTrace(t testing.TB, name string) [][]uint64 {
 	file, err := os.Open(testenv.Trace(t, name))
 	require.NoError(t, err)
 	defer file.Close()
-	return generated(t, workload.NewTrace(file), 1<<30)
+	return generated(t, trace.Options{}.NewReader(file), 1<<30)
 }
 
 func hitsOf(t testing.TB, cache *kvcache.Cache, requests [][]uint64) int {

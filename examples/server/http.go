@@ -10,7 +10,7 @@ import (
 
 	"go.opentelemetry.io/otel/propagation"
 
-	"github.com/tierstat/tierstat/examples/workload"
+	"github.com/tierstat/tierstat/internal/trace"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 	requestTimeout = time.Minute // for a turn and the cache together
 )
 
-func routes(e *engine, scrape http.Handler) http.Handler {
+func routes(e *engine, reading trace.Options, scrape http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", scrape)
 	mux.HandleFunc("GET /stats", func(w http.ResponseWriter, _ *http.Request) {
@@ -32,19 +32,21 @@ func routes(e *engine, scrape http.Handler) http.Handler {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 		_, _ = w.Write([]byte(e.cache.Tracker().Stats().String()))
 	})
-	mux.HandleFunc("POST /requests", e.postRequest)
+	mux.HandleFunc("POST /requests", func(w http.ResponseWriter, r *http.Request) {
+		e.postRequest(w, r, reading)
+	})
 	// A web page that the operator visits must not be able to post here.
 	return http.NewCrossOriginProtection().Handler(mux)
 }
 
-func (e *engine) postRequest(w http.ResponseWriter, r *http.Request) {
-	request, err := workload.Request{}, workload.ErrTooLong
-	if r.ContentLength <= workload.MaxRequestBytes {
-		request, err = workload.ReadRequest(r.Body)
+func (e *engine) postRequest(w http.ResponseWriter, r *http.Request, reading trace.Options) {
+	request, err := trace.Request{}, trace.ErrTooLong
+	if r.ContentLength <= trace.MaxRequestBytes {
+		request, err = reading.ReadRequest(r.Body)
 	}
 	if err != nil {
 		status := http.StatusBadRequest
-		if errors.Is(err, workload.ErrTooLarge) {
+		if errors.Is(err, trace.ErrTooLarge) {
 			status = http.StatusRequestEntityTooLarge
 		}
 		http.Error(w, err.Error(), status)

@@ -44,7 +44,7 @@ func TestPostedRequests(t *testing.T) {
 		assert.Zero(t, sample(t, page, "chunk_queries_total")+sample(t, page, "cascade_job_failures_total"))
 	})
 	t.Run("are refused with the cause, and count nothing", func(t *testing.T) {
-		for body, cause := range map[string]string{"": "want a JSON object", "{}": "hash_ids is missing", `{"hash_ids": [-1]}`: "hash_ids[0]"} {
+		for body, cause := range map[string]string{"": "want a JSON object", "{}": "hash_ids is missing", `{"hash_ids": [1.5]}`: "hash_ids[0]"} {
 			status, answer := send(t, http.MethodPost, url, body)
 			assert.Equal(t, http.StatusBadRequest, status)
 			assert.Contains(t, answer, cause)

@@ -53,12 +53,11 @@ func main() {
 func run(o options, out *log.Logger) (err error) {
 	var trace *traceFile
 	if o.trace != "" {
-		if trace, err = openTrace(o.trace, out); err != nil {
+		if trace, err = openTrace(o.trace, o.reading, out); err != nil {
 			return fmt.Errorf("-trace: %w", err)
 		}
 		defer trace.close()
 	}
-	// Opening a named pipe can block, and only an uncaught signal interrupts it.
 	ctx := untilSignal()
 	listener, err := net.Listen("tcp", o.listen)
 	if err != nil {
@@ -81,7 +80,7 @@ func run(o options, out *log.Logger) (err error) {
 	out.Printf("cache: %d chunks in RAM and %d on disk, of %d bytes each", o.cache.PrimaryChunks, o.cache.DiskChunks, o.cache.ChunkBytes)
 
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return serveHTTP(ctx, listener, routes(e, exports.scrape)) })
+	tasks.Go(func() error { return serveHTTP(ctx, listener, routes(e, o.reading, exports.scrape)) })
 	tasks.Go(func() error { printTables(ctx, cache, o.interval, out); return nil })
 	switch {
 	case trace != nil:

@@ -220,8 +220,8 @@ func TestAFailureEndsItWithTheCauseAndNoFilesLeft(t *testing.T) {
 	for cause, flags := range map[string][]string{
 		"trace.jsonl: line 2: hash_ids is missing": {"-trace", writeFile(t, "{\"hash_ids\": [1]}\n{}\n")},
 		"holds no requests":                        {"-trace", writeFile(t, "\r\n")},
-		"-trace: open":                             {"-trace", filepath.Join(dir, "absent")},
-		"is a folder":                              {"-trace", dir},
+		"-trace: stat":                             {"-trace", filepath.Join(dir, "absent")},
+		"holds no .json or .jsonl files":           {"-trace", t.TempDir()},
 		"-listen: ":                                {"-listen", taken.Addr().String()},
 		"-report: ":                                {"-report", filepath.Join(dir, "absent", "report")},
 	} {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tierstat/tierstat/examples/kvcache"
 	"github.com/tierstat/tierstat/examples/workload"
+	"github.com/tierstat/tierstat/internal/trace"
 )
 
 type options struct {
@@ -20,6 +21,7 @@ type options struct {
 	concurrency int
 
 	trace     string
+	reading   trace.Options
 	generator workload.Source // nil with a trace, or with no workload
 	speed     float64
 
@@ -35,7 +37,8 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags := flag.NewFlagSet("server", flag.ContinueOnError)
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:2112", "`address` to serve on; port 0 picks a free one")
 	flags.IntVar(&o.concurrency, "concurrency", 8, "requests at once; at 1, a request's jobs end before the next begins")
-	flags.StringVar(&o.trace, "trace", "", "replay this Mooncake trace `file` in place of the built-in workload")
+	flags.StringVar(&o.trace, "trace", "", "replay this trace `file` or folder, or - for standard input, in place of the built-in workload")
+	o.reading.RegisterFlags(flags)
 	generator := flags.String("workload", "chat", "built-in workload: "+workload.GeneratorNames+"; none only serves")
 	seed := flags.Uint64("seed", 1, "seed of the built-in workload")
 	flags.Float64Var(&o.speed, "speed", 1, "multiple of the trace's or workload's own pace; 0 is as fast as possible")

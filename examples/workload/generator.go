@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"time"
+
+	"github.com/tierstat/tierstat/internal/trace"
 )
 
 // GeneratedRate is the mean number of requests a second from a generator.
@@ -73,7 +75,9 @@ func newGenerator(seed uint64) *generator {
 }
 
 func (g *generator) Next() (Request, error) {
-	request := Request{At: g.at, Keys: g.keys()}
+	const block = trace.DefaultBlockTokens
+	keys := g.keys()
+	request := Request{At: g.at, Keys: keys, Whole: len(keys), Tokens: len(keys) * block, BlockTokens: block}
 	g.at += time.Duration(g.random.ExpFloat64() * float64(time.Second/GeneratedRate))
 	return request, nil
 }

@@ -1,6 +1,7 @@
 package workload_test
 
 import (
+	"runtime"
 	"testing"
 	"time"
 
@@ -51,4 +52,23 @@ func TestGenerators(t *testing.T) {
 func TestAnUnknownWorkloadListsTheKnownOnes(t *testing.T) {
 	_, err := workload.Generate("chatty", 1)
 	assert.EqualError(t, err, `unknown workload "chatty": want chat or prefixes`)
+}
+
+func TestMemoryDoesNotGrowWithTheNumberOfRequests(t *testing.T) {
+	heapAfter := func(source workload.Source, requests int) int64 {
+		for range requests {
+			if _, err := source.Next(); err != nil {
+				t.Fatal(err)
+			}
+		}
+		var memory runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&memory)
+		runtime.KeepAlive(source)
+		return int64(memory.HeapAlloc)
+	}
+	for name, source := range map[string]workload.Source{"chat": workload.Chat(1), "prefixes": workload.SharedPrefixes(1)} {
+		early := heapAfter(source, 100)
+		assert.Less(t, heapAfter(source, 20_000)-early, int64(100<<10), name)
+	}
 }

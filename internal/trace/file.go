@@ -28,8 +28,25 @@ type input struct {
 	size int64
 }
 
-func streamInput(name string, r io.Reader) input {
-	return input{name: name, size: -1, open: func() (io.ReadCloser, error) { return io.NopCloser(r), nil }}
+// pipeInput reads through a goroutine, so that Close can end a wait for the input
+// to open or to deliver. The goroutine stays until the input gives way.
+func pipeInput(name string, open func() (io.ReadCloser, error)) input {
+	return input{name: name, size: -1, open: func() (io.ReadCloser, error) {
+		from, to := io.Pipe()
+		go func() {
+			source, err := open()
+			if err == nil {
+				defer source.Close()
+				_, err = io.Copy(to, source)
+			}
+			to.CloseWithError(err)
+		}()
+		return from, nil
+	}}
+}
+
+func borrow(r io.Reader) func() (io.ReadCloser, error) {
+	return func() (io.ReadCloser, error) { return io.NopCloser(r), nil }
 }
 
 // findInputs returns a file, or the traces in a folder by name.
@@ -38,12 +55,11 @@ func findInputs(path string) (inputs []input, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if !info.IsDir() {
-		size := info.Size()
-		if !info.Mode().IsRegular() {
-			size = -1
-		}
-		return []input{{name: path, size: size, open: func() (io.ReadCloser, error) { return os.Open(path) }}}, nil
+	open := func() (io.ReadCloser, error) { return os.Open(path) }
+	if info.Mode().IsRegular() {
+		return []input{{name: path, size: info.Size(), open: open}}, nil
+	} else if !info.IsDir() {
+		return []input{pipeInput(path, open)}, nil
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {

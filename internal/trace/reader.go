@@ -56,14 +56,16 @@ func (o Options) Open(paths ...string) (*Reader, error) {
 		} else if slices.Contains(paths[:i], "-") {
 			return nil, errors.New("standard input can be read only once")
 		} else {
-			inputs = append(inputs, streamInput("standard input", cmp.Or[io.Reader](o.Stdin, os.Stdin)))
+			inputs = append(inputs, pipeInput("standard input", borrow(cmp.Or[io.Reader](o.Stdin, os.Stdin))))
 		}
 	}
 	return o.newReader(inputs...), nil
 }
 
 // NewReader reads a trace from r.
-func (o Options) NewReader(r io.Reader) *Reader { return o.newReader(streamInput("", r)) }
+func (o Options) NewReader(r io.Reader) *Reader {
+	return o.newReader(input{size: -1, open: borrow(r)})
+}
 
 func (o Options) newReader(inputs ...input) *Reader {
 	r := &Reader{interpreter: interpreter{options: o}, inputs: inputs, open: map[*file]bool{}}
@@ -253,8 +255,7 @@ func (r *Reader) Progress() Progress {
 	return Progress{Read: read, Taken: max(read-r.heldBytes.Load(), 0), Total: r.totalBytes}
 }
 
-// Close closes the files, which ends a Next that waits on a named pipe. It leaves
-// standard input open.
+// Close closes the files, and ends a Next that waits on a pipe or standard input.
 func (r *Reader) Close() (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

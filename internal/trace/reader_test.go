@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -322,6 +323,18 @@ func TestARequestFromAPipeDoesNotWaitForTheNext(t *testing.T) {
 	request, err := lenient.NewReader(from).Next()
 	require.NoError(t, err)
 	assert.Len(t, request.Keys, 1)
+}
+
+func TestCloseEndsAWaitForStandardInput(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		from, to := io.Pipe()
+		defer to.Close()
+		r, err := trace.Options{Stdin: from}.Open("-")
+		require.NoError(t, err)
+		time.AfterFunc(time.Second, func() { r.Close() })
+		_, err = r.Next()
+		assert.ErrorIs(t, err, io.ErrClosedPipe)
+	})
 }
 
 func TestTheKeyLimitIsExact(t *testing.T) {

@@ -77,23 +77,37 @@ type Options struct {
 
 // RegisterFlags adds -block-tokens, -time-unit and -id-scope to a set.
 func (o *Options) RegisterFlags(flags *flag.FlagSet) {
-	flags.Func("block-tokens", "`tokens` that one id of the trace stands for (default: what the trace or its format says)", func(text string) (err error) {
+	add := func(name, usage string, parse func(string) error) { flags.Var(&setting{parse: parse}, name, usage) }
+	add("block-tokens", "`tokens` that one id of the trace stands for (default: what the trace or its format says)", func(text string) (err error) {
 		if o.BlockTokens, err = strconv.Atoi(text); err != nil || o.BlockTokens < 1 || o.BlockTokens > maxBlockTokens {
 			return fmt.Errorf("want a whole number from 1 to %d", maxBlockTokens)
 		}
 		return nil
 	})
-	flags.Func("time-unit", "`unit` of the trace's times: s, ms, us or ns (default: what its format says)", func(text string) error {
+	add("time-unit", "`unit` of the trace's times: s, ms, us or ns (default: what its format says)", func(text string) error {
 		units := map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
 		if o.TimeUnit = units[strings.ToLower(text)]; o.TimeUnit == 0 {
 			return errors.New("want s, ms, us or ns")
 		}
 		return nil
 	})
-	flags.Func("id-scope", "`scope` of the trace's ids: file if each file or session numbers its own, or shared (default: what its format says)", func(text string) error {
+	add("id-scope", "`scope` of the trace's ids: file if each file or session numbers its own, or shared (default: what its format says)", func(text string) error {
 		if o.Scope = Scope(strings.ToLower(text)); o.Scope != FileScope && o.Scope != SharedScope {
 			return errors.New("want file or shared")
 		}
 		return nil
 	})
+}
+
+// setting differs from the value of flag.Func in that it tells what it was given.
+type setting struct {
+	text  string
+	parse func(string) error
+}
+
+func (s *setting) String() string { return s.text }
+
+func (s *setting) Set(text string) error {
+	s.text = text
+	return s.parse(text)
 }

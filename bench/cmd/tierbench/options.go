@@ -16,6 +16,7 @@ import (
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/target"
 	"github.com/tierstat/tierstat/examples/kvcache"
 	"github.com/tierstat/tierstat/examples/workload"
+	"github.com/tierstat/tierstat/internal/trace"
 )
 
 const (
@@ -37,6 +38,7 @@ Flags:
 type options struct {
 	name, tag, dest  string
 	workload, trace  string
+	reading          trace.Options
 	seed             uint64
 	plan             load.Plan
 	cache            kvcache.Config
@@ -63,7 +65,10 @@ func parseOptions(args []string, help io.Writer) (*options, error) {
 	flags.StringVar(&o.dest, "dest", "tierbench-results", "`folder` or gs://bucket/path for the results")
 	flags.StringVar(&o.workload, "workload", "chat", "generated workload: "+workload.GeneratorNames)
 	flags.Uint64Var(&o.seed, "seed", 1, "seed of the generated workload")
-	flags.StringVar(&o.trace, "trace", "", "replay this Mooncake trace `file` instead")
+	flags.StringVar(&o.trace, "trace", "", "replay this trace `file` or folder, or - for standard input, instead")
+	forTrace := flag.NewFlagSet("", flag.ContinueOnError)
+	o.reading.RegisterFlags(forTrace)
+	forTrace.VisitAll(func(f *flag.Flag) { flags.Var(f.Value, f.Name, f.Usage) })
 	flags.DurationVar(&o.plan.Duration, "duration", 0, fmt.Sprintf("how long requests start for (default %v, or to the end of -trace)", defaultDuration))
 	flags.IntVar(&o.plan.Users, "users", 0, fmt.Sprintf("most requests in flight (default %d, or %d in an open loop)", closedLoopUsers, openLoopUsers))
 	flags.Float64Var(&o.plan.Rate, "rate", 0, "open loop at this many `requests` a second")
@@ -108,6 +113,8 @@ func parseOptions(args []string, help io.Writer) (*options, error) {
 			return "is for the in-process cache; with -target, give it to the server"
 		case o.trace != "" && (name == "workload" || name == "seed"):
 			return "is for a generated workload, not -trace"
+		case o.trace == "" && forTrace.Lookup(name) != nil:
+			return "needs -trace"
 		case o.prometheus == nil && name == "prometheus-instance":
 			return "needs -prometheus-url"
 		case name == "fault-delay" && !slices.Contains(o.cache.Faults.Faults, kvcache.Slow):

@@ -129,7 +129,7 @@ func (s *loadRun) openSource() (err error) {
 	opened := make(chan error, 1)
 	go func() {
 		var err error
-		trace, err = load.OpenTrace(s.options.trace)
+		trace, err = load.OpenTrace(s.options.trace, s.options.reading)
 		opened <- err
 	}()
 	select {
@@ -140,6 +140,9 @@ func (s *loadRun) openSource() (err error) {
 	}
 	if err != nil {
 		return fmt.Errorf("-trace: %w", err)
+	}
+	for _, warning := range trace.Summary().Warnings() {
+		s.warn("-trace", errors.New(warning))
 	}
 	return nil
 }

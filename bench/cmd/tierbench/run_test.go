@@ -115,7 +115,7 @@ func TestCredentialsAreSentAndNeverPublished(t *testing.T) {
 	t.Parallel()
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		user, password, _ := r.BasicAuth()
-		if body, _ := io.ReadAll(r.Body); user != "secret1" || password != "secret2" || r.FormValue("key") != "secret3" || !strings.Contains(string(body), "[0,") {
+		if body, _ := io.ReadAll(r.Body); user != "secret1" || password != "secret2" || r.FormValue("key") != "secret3" || !strings.Contains(string(body), "hash_ids") {
 			http.Error(w, user+password+r.URL.String(), http.StatusTeapot)
 		}
 	})

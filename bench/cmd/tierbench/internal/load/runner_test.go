@@ -133,7 +133,7 @@ func TestTracePlaysAtAMultipleOfItsPace(t *testing.T) {
 	for _, ms := range []int{5000, 7000, 6000, 12000} {
 		fmt.Fprintf(&trace, `{"timestamp": %d, "hash_ids": [1]}`+"\n", ms)
 	}
-	result := run(t, Plan{Users: 1, Speed: 2}, workload.NewTrace(strings.NewReader(trace.String())), nothing)
+	result := run(t, Plan{Users: 1, Speed: 2}, newTrace(strings.NewReader(trace.String())), nothing)
 	assert.Equal(t, []int64{1, 2, 0, 1}, planned(result))
 	assert.Zero(t, result.Total.Max, "a timestamp that goes back is no delay")
 }
@@ -215,7 +215,7 @@ func TestInterruptDoesNotWaitForATargetThatIgnoresIt(t *testing.T) {
 }
 
 func TestABadLineEndsTheRunAndKeepsTheRequestsBeforeIt(t *testing.T) {
-	trace := workload.NewTrace(strings.NewReader("{\"hash_ids\": [1]}\n{\"hash_ids\": [2]}\noops\n"))
+	trace := newTrace(strings.NewReader("{\"hash_ids\": [1]}\n{\"hash_ids\": [2]}\noops\n"))
 	result, err := newRunner(Plan{Duration: time.Hour, Users: 4}, trace, nothing).Run(t.Context(), t.Context())
 	require.ErrorContains(t, err, "line 3")
 	assert.EqualValues(t, 2, result.Total.Requests)
@@ -292,7 +292,7 @@ func BenchmarkOverhead(b *testing.B) {
 		var requests int64
 		var elapsed time.Duration
 		for b.Loop() {
-			trace, err := OpenTrace(testenv.Trace(b, "conversation"))
+			trace, err := openTrace(testenv.Trace(b, "conversation"))
 			require.NoError(b, err)
 			result, err := newRunner(Plan{Users: 8}, trace, nothing).Run(b.Context(), b.Context())
 			require.NoError(b, err)
@@ -304,6 +304,6 @@ func BenchmarkOverhead(b *testing.B) {
 	measureWith("trace_past_16MiB/users=8", Plan{Users: 8}, func(b *testing.B) workload.Source {
 		trace, err := os.ReadFile(testenv.Trace(b, "conversation"))
 		require.NoError(b, err)
-		return workload.NewTrace(&repeated{text: string(trace)})
+		return newTrace(&repeated{text: string(trace)})
 	})
 }

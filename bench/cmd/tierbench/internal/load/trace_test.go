@@ -7,10 +7,17 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tierstat/tierstat/internal/trace"
 )
+
+func newTrace(r io.Reader) *trace.Reader { return trace.Options{}.NewReader(r) }
+
+func openTrace(path string) (*Trace, error) { return OpenTrace(path, trace.Options{}) }
 
 func traceFile(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "trace.jsonl")
@@ -22,9 +29,9 @@ func TestATraceLongerThanTheReadAheadComesWholeAndInOrder(t *testing.T) {
 	const requests = 400
 	var text strings.Builder
 	for i := range requests {
-		fmt.Fprintf(&text, "{\"hash_ids\": [%d]}%s\n", i, strings.Repeat(" ", 50<<10))
+		fmt.Fprintf(&text, "{\"timestamp\": %d, \"hash_ids\": [1]}%s\n", i, strings.Repeat(" ", 50<<10))
 	}
-	trace, err := OpenTrace(traceFile(t, text.String()))
+	trace, err := openTrace(traceFile(t, text.String()))
 	require.NoError(t, err)
 	defer trace.Close()
 	assert.Less(t, len(trace.ahead), requests)
@@ -32,13 +39,13 @@ func TestATraceLongerThanTheReadAheadComesWholeAndInOrder(t *testing.T) {
 		assert.InDelta(t, float64(i)/requests, trace.Share(), 0.01)
 		request, err := trace.Next()
 		require.NoError(t, err)
-		require.Equal(t, []uint64{i}, request.Keys)
+		require.Equal(t, time.Duration(i)*time.Millisecond, request.At)
 	}
 	_, err = trace.Next()
 	assert.ErrorIs(t, err, io.EOF)
 }
 
 func TestABadLineIsFoundBeforeTheRun(t *testing.T) {
-	_, err := OpenTrace(traceFile(t, "{\"hash_ids\": [1]}\n{}\n"))
+	_, err := openTrace(traceFile(t, "{\"hash_ids\": [1]}\n{}\n"))
 	assert.ErrorContains(t, err, "trace.jsonl: line 2: hash_ids is missing")
 }
