@@ -13,15 +13,34 @@
 // and call it where the scheduler does each thing:
 //
 //	a request arrives         request := tracker.NewRequest(ctx); request.Touch(keys)
-//	a tier answers            request.Lookup(…) or request.LookupBatch(…)
+//	a scan begins             timer := request.Timer()
+//	a tier answers            request.Lookup(tier, key, result, timer.Lap()), or LookupBatch
 //	it gets its memory        request.Allocated()
+//	its loads have ended      request.Served(tiering.Reuse{Tokens: n, Device: d, Tiers: found, Computed: rest})
 //	it ends or is aborted     request.Finish()
 //	chunks move up            job := request.StartPromotion(tier, chunks)
 //	chunks may move down      if tracker.AdmitStore(tier, chunks) { job := request.StartCascade(tier, chunks) }
 //	a transfer ends           job.Finish(jobs.Result{Err: err})
+//	a tier's contents change  tracker.ChunksStored(tier, keys), ChunksLost, TierCleared, SetUsage
 //
-// Report every lookup, on every step: the tracker counts each key once per
-// request and tier. No call panics or waits on I/O, and a nil tracker does nothing.
+// Every call is optional. The hit rate needs only Served, and the capacity curve
+// only Touch. The causes of computing need Served with Computed, followed by the
+// calls on contents. Report every lookup, on every step: the tracker counts each
+// key once per request and tier. No call panics or waits on I/O, and a nil tracker
+// does nothing.
+//
+// # Where an engine's parts fit
+//
+//   - The GPU's own prefix cache is the tier tiering.Device, above the primary. Its
+//     tokens go in Reuse.Device, and its transfers in DeviceLoaded and DeviceStored.
+//   - For a hybrid model, report the keys of one full-attention group, and count a
+//     token as cached only if every group had what it needed.
+//   - Ranks that share a scheduler share a tracker, with ChunkBytes summed over
+//     them. Data parallel ranks get a tracker each.
+//   - Generated text is not part of the prompt. Report its chunks with ChunksStored,
+//     and the next turn hits them.
+//   - A cache without chunks reports tokens and bytes alone, with Served and SetUsage.
+//   - A simulator sets Config.Now.
 //
 // # Reading
 //
@@ -38,4 +57,10 @@
 // [github.com/tierstat/tierstat/backpressure] drops stores to a slow, full or
 // hung tier. [github.com/tierstat/tierstat/jobs.Poller] finishes the jobs of
 // storage that has no completion callback.
+//
+// # Engines that cannot embed Go
+//
+// [github.com/tierstat/tierstat/kvevents] gets the same answers from the events
+// that vLLM and SGLang publish. The tierstat command serves them with "watch",
+// and sizes a cache from a trace with "plan".
 package tierstat

@@ -1,10 +1,12 @@
 // Package tiering is the tracker: the one package that a server records through.
 //
 // Make one [MetricsTracker] per engine. For each request, call
-// [MetricsTracker.NewRequest], report its lookups, and call [Request.Allocated]
-// and [Request.Finish]. For each transfer between tiers, start a [Job] and
-// finish it. Ask [MetricsTracker.AdmitStore] before a cascade. To serve the
-// numbers, give the tracker to metrics/prom or metrics/otelbridge.
+// [MetricsTracker.NewRequest], report its lookups, and call [Request.Allocated],
+// [Request.Served] and [Request.Finish]. For each transfer between tiers, start a
+// [Job] and finish it. Ask [MetricsTracker.AdmitStore] before a cascade. Report
+// what tiers hold with [MetricsTracker.ChunksStored], [MetricsTracker.ChunksLost]
+// and [MetricsTracker.SetUsage]. To serve the numbers, give the tracker to
+// metrics/prom or metrics/otelbridge.
 //
 // Everything here is safe for concurrent use. Nothing panics or waits on I/O:
 // a call with a wrong argument is ignored or corrected, and counted in

@@ -31,6 +31,7 @@ func main() {
 	job := request.StartPromotion(disk, 1)
 	job.Finish(jobs.Result{})
 	request.Allocated()
+	request.Served(tiering.Reuse{Tokens: 600, Tiers: []int{256, 256}})
 	request.Finish()
 
 	fmt.Print(tracker.Stats())
