@@ -144,6 +144,9 @@ func TestTheRecordingCallsReachEveryMetricInTheCatalog(t *testing.T) {
 	clock.pass(time.Second)
 	stats := tracker.Stats()
 	for _, m := range metrics.Catalog() {
+		if m == metrics.Incomplete || m == metrics.ChunkTokens {
+			continue // Package kvevents adds these.
+		}
 		if m != metrics.UnknownSeries { // Only the decoder counts that one.
 			require.True(t, stats.Value(m) > 0 || stats.Histogram(m).Count() > 0, m.String())
 		}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tierstat/tierstat/cmd/tierstat/internal/cli"
+	"github.com/tierstat/tierstat/cmd/tierstat/internal/watch"
 )
 
 type command struct {
@@ -24,7 +25,9 @@ type command struct {
 	run func(ctx context.Context, args []string, streams cli.Streams) error
 }
 
-var commands = []command{}
+var commands = []command{
+	{"watch", "follow a running vLLM or SGLang through its KV cache events", watch.Run},
+}
 
 // The exit codes.
 const (

@@ -1,0 +1,128 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tierstat/tierstat/cmd/tierstat/internal/zmq"
+	"github.com/tierstat/tierstat/kvevents"
+)
+
+// retryInterval is ZeroMQ's own. A publisher drops what it sends before we are back.
+const retryInterval = 100 * time.Millisecond
+
+// source takes in what arrives at one endpoint.
+type source struct {
+	endpoint
+	fleet *fleet
+	log   *log
+
+	connections atomic.Int64
+	// bad counts messages that were skipped, by reason.
+	bad [len(reasons)]atomic.Uint64
+	// heard is whether a good batch has ever arrived.
+	heard atomic.Bool
+}
+
+type reason int
+
+const (
+	malformed reason = iota
+	tooLarge
+	tooManyEngines
+)
+
+var reasons = [...]string{malformed: "malformed", tooLarge: "too_large", tooManyEngines: "too_many_engines"}
+
+func (s *source) skip(why reason, err error) {
+	s.bad[why].Add(1)
+	s.note(reasons[why], "skipped a message: %v", err)
+}
+
+// note logs something about the source, unless it has just logged one of that kind.
+func (s *source) note(kind, format string, args ...any) {
+	s.log.occasionally(s.String()+kind, s.String()+": "+fmt.Sprintf(format, args...))
+}
+
+// connect follows one engine until ctx ends, however often it comes and goes.
+func (s *source) connect(ctx context.Context) {
+	for reported := false; ctx.Err() == nil; pause(ctx, retryInterval) {
+		attempt, hangUp := context.WithCancel(ctx)
+		conn, err := s.dial(attempt)
+		if err == nil {
+			reported = false
+			s.serve(attempt, conn)
+		} else if !reported && ctx.Err() == nil {
+			reported = true
+			s.note("dial", "waiting for the engine: %v", err)
+		}
+		hangUp()
+	}
+}
+
+// accept follows the engines that connect until ctx ends.
+func (s *source) accept(ctx context.Context, listener net.Listener) {
+	var sessions sync.WaitGroup
+	defer sessions.Wait()
+	// An engine that comes back may hold its old connection too for a while.
+	slots := make(chan struct{}, 2*min(s.fleet.maxEngines, 1<<20))
+	for {
+		conn, err := listener.Accept()
+		if ctx.Err() != nil && err != nil {
+			return
+		}
+		if err != nil {
+			s.note("accept", "cannot accept an engine: %v", err)
+			pause(ctx, retryInterval)
+			continue
+		}
+		select {
+		case slots <- struct{}{}:
+			sessions.Go(func() {
+				defer func() { <-slots }()
+				defer conn.Close()
+				defer context.AfterFunc(ctx, func() { conn.Close() })()
+				s.serve(ctx, conn)
+			})
+		default:
+			s.note("slots", "refused a connection: there are twice as many as -max-engines")
+			conn.Close()
+		}
+	}
+}
+
+// serve reads one connection until it breaks.
+func (s *source) serve(ctx context.Context, raw net.Conn) {
+	conn, err := zmq.Subscribe(raw, kvevents.MaxBatchBytes)
+	if err != nil {
+		if ctx.Err() == nil {
+			s.note("handshake", "%s is not a ZeroMQ publisher: %v", raw.RemoteAddr(), err)
+		}
+		return
+	}
+	s.connections.Add(1)
+	defer s.connections.Add(-1)
+	s.note("connected", "connected to %s", raw.RemoteAddr())
+	session := session{source: s, remote: raw.RemoteAddr(), engines: map[stream]*engine{}}
+	defer session.end()
+	switch err := session.receiveAll(ctx, conn); {
+	case ctx.Err() != nil:
+	case errors.Is(err, io.EOF):
+		s.note("lost", "%s closed the connection", raw.RemoteAddr())
+	default:
+		s.note("lost", "lost %s: %v", raw.RemoteAddr(), err)
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

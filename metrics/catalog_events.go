@@ -1,0 +1,15 @@
+package metrics
+
+const onEvents = "a kvevents.Observer"
+
+// The metrics of a cache that is watched through its events.
+var (
+	Incomplete = define(Description{
+		Name: ownPrefix + "incomplete", Kind: KindGauge, Unit: "{boolean}", Tiers: DeviceAndTiers, Appears: onEvents,
+		Help: "1 while the tier may hold chunks that its events have not shown. What it served is then a lower bound.",
+	})
+	ChunkTokens = define(Description{
+		Name: ownPrefix + "chunk_tokens", Kind: KindGauge, Unit: perToken, Appears: onEvents,
+		Help: "Tokens in one of the engine's blocks.",
+	})
+)
