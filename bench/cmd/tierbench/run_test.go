@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -113,9 +114,11 @@ func TestARunWithoutMeasurementsFailsUnlessAllowed(t *testing.T) {
 
 func TestCredentialsAreSentAndNeverPublished(t *testing.T) {
 	t.Parallel()
+	var posts atomic.Int32
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		user, password, _ := r.BasicAuth()
-		if body, _ := io.ReadAll(r.Body); user != "secret1" || password != "secret2" || r.FormValue("key") != "secret3" || !strings.Contains(string(body), "hash_ids") {
+		served := r.URL.Path == "/requests" && posts.Add(1) != 3
+		if user != "secret1" || password != "secret2" || r.FormValue("key") != "secret3" || !served {
 			http.Error(w, user+password+r.URL.String(), http.StatusTeapot)
 		}
 	})
