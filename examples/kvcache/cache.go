@@ -2,9 +2,9 @@
 // an LRU of chunks in RAM above a bounded folder of files. It is meant to be
 // read and copied.
 //
-// Every call to the tracker is in request.go, for what a request does, and in
-// job.go, for transfers between the tiers. The other files are the cache
-// itself.
+// Start with ServePrompt in request.go, which shows a request's calls to the
+// tracker in order. Lookups are in scan.go, transfers in promotion.go and
+// cascade.go, and each tier reports its own contents in ram.go and slots.go.
 package kvcache
 
 import (
@@ -33,6 +33,7 @@ type Cache struct {
 	// mu is never held during I/O, or while chunks are computed or checked.
 	mu      sync.Mutex
 	ram     *ram
+	latest  recency // the highest that any chunk has
 	tally   Tally
 	open    int           // jobs in flight
 	drained chan struct{} // closed when open returns to zero
@@ -44,6 +45,8 @@ type Cache struct {
 // the cache is idle the two agree.
 type Tally struct {
 	Requests, RequestedChunks        uint64
+	PromptTokens                     uint64
+	PrimaryTokens, DiskTokens        uint64
 	PrimaryQueries, PrimaryHits      uint64
 	DiskQueries, DiskHits            uint64
 	ReadBytes, WrittenBytes          uint64
@@ -65,15 +68,16 @@ func Open(config Config) (*Cache, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cache{config: config, ram: newRAM(config.PrimaryChunks)}
+	c := &Cache{config: config}
 	if c.tracker, err = tiering.NewMetricsTracker(trackerConfig); err != nil {
 		return nil, err
 	}
+	c.ram = newRAM(config.PrimaryChunks, c.tracker)
 	removeAbandoned(config.Dir)
 	if config.DiskChunks == 0 {
 		return c, nil
 	}
-	if c.disk, err = openDisk(config); err != nil {
+	if c.disk, err = openDisk(config, c.tracker); err != nil {
 		return nil, err
 	}
 	// disk.poll waits for news by itself, so rounds need no pause between them.
@@ -104,6 +108,17 @@ func (c *Cache) Tally() Tally {
 func (c *Cache) SetFault(fault Fault) {
 	if c.disk != nil {
 		c.disk.faults.set(fault)
+	}
+}
+
+// Clear empties both tiers, as an engine does when its weights change. Chunks
+// that a request or a job is using stay.
+func (c *Cache) Clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.tally.PromotedWasted += c.ram.clear()
+	if c.disk != nil {
+		c.disk.slots.clear()
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -55,10 +56,12 @@ func admitAll(c *kvcache.Config)    { c.Backpressure = false }
 func assertTallyMatches(t testing.TB, tally kvcache.Tally, stats metrics.Snapshot) {
 	primary, disk := stats.Tier(0), stats.Tier(kvcache.DiskTier)
 	assert.Equal(t, tally, kvcache.Tally{
-		Requests: tally.Requests, Cascades: tally.Cascades, UncachedChunks: tally.UncachedChunks, // no series
+		Requests: tally.Requests, Cascades: tally.Cascades, // these have no series
 
 		RequestedChunks: stats.Requested(),
-		PrimaryQueries:  primary.Queries, PrimaryHits: primary.Hits,
+		PromptTokens:    stats.Reuse().PromptTokens, PrimaryTokens: primary.CachedTokens, DiskTokens: disk.CachedTokens,
+		UncachedChunks: primary.Refused,
+		PrimaryQueries: primary.Queries, PrimaryHits: primary.Hits,
 		DiskQueries: disk.Queries, DiskHits: disk.Hits,
 		ReadBytes: disk.Promotions.Bytes, WrittenBytes: disk.Cascades.Bytes,
 		Promotions: disk.PromotionLatency.Count(), PromotionFailures: disk.Promotions.Failures,
@@ -68,6 +71,10 @@ func assertTallyMatches(t testing.TB, tally kvcache.Tally, stats metrics.Snapsho
 		PromotedUsed: disk.ChunksUsed, PromotedWasted: disk.ChunksWasted,
 		AbandonedRetries: primary.AbandonedRetries + disk.AbandonedRetries,
 	})
+	assert.Equal(t, tally.PrimaryTokens+tally.DiskTokens, stats.Reuse().CachedTokens)
+	if primary.Clears == 0 {
+		assert.EqualValues(t, primary.Stored-primary.Evicted, primary.Usage.Chunks)
+	}
 	assert.Zero(t, stats.Value(metrics.Misuse))
 }
 
@@ -80,9 +87,11 @@ func span(first, count uint64) []uint64 {
 	return keys
 }
 
+// serve returns an outcome without its tokens, which reuse_test.go checks.
 func serve(t testing.TB, cache *kvcache.Cache, keys ...uint64) kvcache.Outcome {
 	outcome, err := cache.Serve(t.Context(), keys)
 	require.NoError(t, err)
+	outcome.Tokens, outcome.PrimaryTokens, outcome.DiskTokens = 0, 0, 0
 	return outcome
 }
 
@@ -112,14 +121,19 @@ func hitsOf(t testing.TB, cache *kvcache.Cache, requests [][]uint64) int {
 	return int(cache.Tracker().Stats().Hits())
 }
 
+// exactLRUHits is the curve's model: a request hits its leading cached chunks,
+// and then its chunks become the most recent, the first one last.
 func exactLRUHits(t *testing.T, capacity int, requests [][]uint64) (hits int) {
 	lru, err := simplelru.NewLRU[uint64, bool](capacity, nil)
 	require.NoError(t, err)
 	for _, keys := range requests {
 		for _, key := range keys {
-			if lru.Contains(key) {
-				hits++
+			if !lru.Contains(key) {
+				break
 			}
+			hits++
+		}
+		for _, key := range slices.Backward(keys) {
 			lru.Add(key, true)
 		}
 	}
@@ -129,10 +143,11 @@ func exactLRUHits(t *testing.T, capacity int, requests [][]uint64) (hits int) {
 func TestARequestScansPromotesStoresAndCascades(t *testing.T) {
 	cache := open(t, 4, 100, synchronous)
 	assert.Equal(t, kvcache.Outcome{Chunks: 3, Computed: 3}, serve(t, cache, 1, 2, 3))
-	assert.Equal(t, kvcache.Outcome{Chunks: 3, Computed: 3}, serve(t, cache, 7, 8, 9)) // evicts 1 and 2
+	assert.Equal(t, kvcache.Outcome{Chunks: 3, Computed: 3}, serve(t, cache, 7, 8, 9)) // evicts 3 and 2
 	assert.Equal(t, kvcache.Outcome{Chunks: 5, PrimaryHits: 1, DiskHits: 2, Computed: 2}, serve(t, cache, 1, 2, 3, 4, 5))
 	assert.Equal(t, kvcache.Tally{
 		Requests: 3, RequestedChunks: 11,
+		PromptTokens: 11 * 512, PrimaryTokens: 512, DiskTokens: 2 * 512,
 		PrimaryQueries: 6, PrimaryHits: 1, DiskQueries: 5, DiskHits: 2,
 		Promotions: 1, ReadBytes: 2 * chunkBytes, PromotedUsed: 2,
 		Cascades: 3, WrittenBytes: 8 * chunkBytes,
@@ -146,7 +161,7 @@ func TestThreeHitsAndAMissOfTenChunksAreThirtyPercent(t *testing.T) {
 	serve(t, cache, span(0, 10)...)
 	stats := cache.Tracker().TakeStats()
 	assert.InDelta(t, 0.75, stats.Tier(0).HitRate(), 1e-9)
-	assert.InDelta(t, 0.3, float64(stats.Hits())/float64(stats.Requested()), 1e-9)
+	assertHitRate(t, 0.3, stats)
 }
 
 func TestEmptyRequestsAndRepeatedKeysAreServed(t *testing.T) {
@@ -186,16 +201,27 @@ func TestPublicTracesGiveTheirKnownHits(t *testing.T) {
 		primary, disk, hits int
 	}{
 		{"conversation", 1000, 200_000, 105_710},
-		{"conversation", 10_000, 0, 60_921},
 		{"synthetic", 1000, 200_000, 77_953},
 		{"synthetic", 200_000, 200_000, 77_953},
-		{"synthetic", 1000, 0, 10_050},
 	} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			t.Parallel()
 			assert.Equal(t, c.hits, hitsOf(t, open(t, c.primary, c.disk, synchronous, admitAll), publicTrace(t, c.trace)))
 		})
 	}
+}
+
+func TestTheCurvePredictsWhatMoreRAMAchieves(t *testing.T) {
+	t.Parallel()
+	requests := publicTrace(t, "conversation")
+	small := open(t, 2500, 0)
+	hitsOf(t, small, requests)
+	predicted := small.Tracker().Stats().CapacityCurve()[4]
+	require.EqualValues(t, 10_000, predicted.Chunks)
+
+	hits := hitsOf(t, open(t, 10_000, 0), requests)
+	assert.Equal(t, exactLRUHits(t, 10_000, requests), hits)
+	assert.InDelta(t, predicted.HitRate, float64(hits)/288_500, 0.015)
 }
 
 func TestOnlyTimedRequestsReachTheDelayHistogram(t *testing.T) {
@@ -246,7 +272,9 @@ func chunkFiles(t *testing.T, dir string) []string {
 func TestTheFolderIsBoundedAndKeepsTheMostRecentChunks(t *testing.T) {
 	dir := t.TempDir()
 	cache := open(t, 5, 700, synchronous, func(c *kvcache.Config) { c.Dir = dir })
-	serve(t, cache, span(0, 2000)...)
+	for first := uint64(0); first < 2000; first += 100 {
+		serve(t, cache, span(first, 100)...)
+	}
 	var size int64
 	for _, file := range chunkFiles(t, dir) {
 		info, err := os.Stat(file)
@@ -313,6 +341,9 @@ func TestTheTallyMatchesTheTrackerUnderFaultsAndCancellation(t *testing.T) {
 					for range 250 {
 						if random.IntN(40) == 0 {
 							cache.SetFault(faults[random.IntN(len(faults))])
+						}
+						if size.disk == 60 && random.IntN(100) == 0 {
+							cache.Clear()
 						}
 						ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.IntN(5000))*time.Microsecond)
 						_, err := cache.Serve(ctx, span(100*random.Uint64N(40), random.Uint64N(20)))

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tierstat/tierstat/jobs"
-	"github.com/tierstat/tierstat/lookup"
+	"github.com/tierstat/tierstat/tiering"
 )
 
 // disk is the secondary tier. Like many storage back ends it takes transfers
@@ -16,14 +16,14 @@ import (
 type disk struct {
 	slots         *slots
 	faults        *injector
-	reads, writes *queue        // apart, so that a request never waits behind stores
+	reads, writes *queue        // separate, so that a request never waits behind stores
 	news          chan struct{} // signalled when a transfer ends
 	stop          context.CancelFunc
 	workers       sync.WaitGroup
 }
 
-func openDisk(config Config) (*disk, error) {
-	slots, err := openSlots(config.Dir, config.DiskChunks, config.ChunkBytes)
+func openDisk(config Config, tracker *tiering.MetricsTracker) (*disk, error) {
+	slots, err := openSlots(config, tracker)
 	if err != nil {
 		return nil, fmt.Errorf("disk tier: %w", err)
 	}
@@ -41,18 +41,18 @@ func openDisk(config Config) (*disk, error) {
 	return d, nil
 }
 
-func (d *disk) work(ctx context.Context, q *queue, move func(lookup.Key, *content) error) {
+func (d *disk) work(ctx context.Context, q *queue, move func(*parcel) (bool, error)) {
 	for t := q.take(); t != nil; t = q.take() {
 		start := time.Now()
 		result := jobs.Result{Err: d.faults.strike(ctx, q == d.writes)}
-		moved := 0
-		for result.Err == nil && moved < len(t.keys) {
-			if result.Err = move(t.keys[moved], &t.contents[moved]); result.Err == nil {
-				moved++
+		for i := 0; result.Err == nil && i < len(t.parcels); i++ {
+			var moved bool
+			if moved, result.Err = move(&t.parcels[i]); moved {
+				t.moved.Add(1)
 			}
 		}
 		if result.Err != nil && q == d.reads {
-			result.Landed = moved
+			result.Landed = int(t.moved.Load())
 		}
 		result.TransferTime = time.Since(start)
 		t.result.Store(&result)
@@ -63,7 +63,7 @@ func (d *disk) work(ctx context.Context, q *queue, move func(lookup.Key, *conten
 	}
 }
 
-// poll is the poller's back end: which of these transfers are done? If none
+// poll is the poller's back end. It returns the transfers that are done. If none
 // is, it waits a moment for news, as io_getevents does.
 func (d *disk) poll(ctx context.Context, open []*transfer) (map[*transfer]jobs.Result, error) {
 	done := finished(open)
@@ -96,7 +96,7 @@ func (d *disk) close() error {
 	d.writes.close()
 	removed := make(chan error, 1)
 	go func() {
-		err := d.slots.remove() // first, which cuts long transfers short
+		err := d.slots.remove() // closing the files first cuts long transfers short
 		d.workers.Wait()
 		removed <- err
 	}()

@@ -17,14 +17,23 @@ func Example() {
 	}
 	defer cache.Close()
 
-	for _, keys := range [][]uint64{{1, 2, 3}, {7, 8, 9}, {1, 2, 3, 4}} {
-		outcome, err := cache.Serve(context.Background(), keys)
-		fmt.Printf("%+v %v\n", outcome, err)
+	for _, prompt := range []kvcache.Prompt{
+		{Keys: []uint64{1, 2, 3}},
+		{Keys: []uint64{7, 8, 9}},
+		{Keys: []uint64{1, 2, 3, 4}, Tokens: 2000, Class: "chat"},
+	} {
+		got, err := cache.ServePrompt(context.Background(), prompt)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("%d tokens: %d from RAM, %d from disk\n", got.Tokens, got.PrimaryTokens, got.DiskTokens)
 	}
-	fmt.Println("hits:", cache.Tracker().Stats().Hits())
+	if rate, known := cache.Tracker().Stats().HitRate(); known {
+		fmt.Printf("hit rate: %.2f\n", rate)
+	}
 	// Output:
-	// {Chunks:3 PrimaryHits:0 DiskHits:0 Computed:3} <nil>
-	// {Chunks:3 PrimaryHits:0 DiskHits:0 Computed:3} <nil>
-	// {Chunks:4 PrimaryHits:1 DiskHits:2 Computed:1} <nil>
-	// hits: 3
+	// 1536 tokens: 0 from RAM, 0 from disk
+	// 1536 tokens: 0 from RAM, 0 from disk
+	// 2000 tokens: 512 from RAM, 1024 from disk
+	// hit rate: 0.30
 }

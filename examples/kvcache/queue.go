@@ -11,12 +11,19 @@ import (
 
 // transfer is a job as the disk sees it.
 type transfer struct {
-	keys     []lookup.Key
-	contents []content // filled by a read, given to a write
-	result   atomic.Pointer[jobs.Result]
+	parcels []parcel
+	moved   atomic.Int64 // chunks read or written so far
+	result  atomic.Pointer[jobs.Result]
 
 	queue *queue
 	place *list.Element // while waiting; queue.mu guards it
+}
+
+// parcel is one chunk in a transfer. A read is given only its key.
+type parcel struct {
+	key  lookup.Key
+	used recency
+	content
 }
 
 // queue holds transfers until a worker takes them. Each pins a chunk of RAM and

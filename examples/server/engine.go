@@ -14,7 +14,6 @@ import (
 
 	"github.com/tierstat/tierstat/examples/kvcache"
 	"github.com/tierstat/tierstat/examples/workload"
-	"github.com/tierstat/tierstat/lookup"
 )
 
 // engine runs requests against the cache, from the workload and from HTTP
@@ -30,19 +29,21 @@ func newEngine(cache *kvcache.Cache, concurrency int, tracer trace.Tracer) *engi
 }
 
 // serve waits for a turn, then runs one request.
-func (e *engine) serve(ctx context.Context, keys []lookup.Key) (kvcache.Outcome, error) {
+func (e *engine) serve(ctx context.Context, request workload.Request) (kvcache.Outcome, error) {
 	if err := e.turns.Acquire(ctx, 1); err != nil {
 		return kvcache.Outcome{}, err
 	}
-	return e.useTurn(ctx, "POST /requests", trace.SpanKindServer, keys)
+	return e.useTurn(ctx, "POST /requests", trace.SpanKindServer, request)
 }
 
 // useTurn runs one request in a span, under which the tracker puts its own.
-func (e *engine) useTurn(ctx context.Context, name string, kind trace.SpanKind, keys []lookup.Key) (kvcache.Outcome, error) {
+func (e *engine) useTurn(ctx context.Context, name string, kind trace.SpanKind, request workload.Request) (kvcache.Outcome, error) {
 	defer e.turns.Release(1)
 	ctx, span := e.tracer.Start(ctx, name, trace.WithSpanKind(kind))
 	defer span.End()
-	outcome, err := e.cache.Serve(ctx, keys)
+	outcome, err := e.cache.ServePrompt(ctx, kvcache.Prompt{
+		Keys: request.Keys, Tokens: request.Tokens, ChunkTokens: request.BlockTokens, Class: request.Class,
+	})
 	if err != nil {
 		span.SetAttributes(semconv.ErrorType(err))
 		span.SetStatus(codes.Error, err.Error())
@@ -71,7 +72,7 @@ func (e *engine) play(ctx context.Context, source workload.Source, speed float64
 				return err
 			}
 			requests.Go(func() error {
-				_, err := e.useTurn(playing, "workload request", trace.SpanKindInternal, request.Keys)
+				_, err := e.useTurn(playing, "workload request", trace.SpanKindInternal, request)
 				return err
 			})
 		}

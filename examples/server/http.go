@@ -35,6 +35,10 @@ func routes(e *engine, reading trace.Options, scrape http.Handler) http.Handler 
 	mux.HandleFunc("POST /requests", func(w http.ResponseWriter, r *http.Request) {
 		e.postRequest(w, r, reading)
 	})
+	mux.HandleFunc("POST /clear", func(w http.ResponseWriter, _ *http.Request) {
+		e.cache.Clear()
+		w.WriteHeader(http.StatusNoContent)
+	})
 	// A web page that the operator visits must not be able to post here.
 	return http.NewCrossOriginProtection().Handler(mux)
 }
@@ -56,7 +60,7 @@ func (e *engine) postRequest(w http.ResponseWriter, r *http.Request, reading tra
 	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
 	defer cancel()
 	ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(r.Header))
-	switch outcome, err := e.serve(ctx, request.Keys); {
+	switch outcome, err := e.serve(ctx, request); {
 	case err == nil:
 		writeJSON(w, outcome)
 	case ctx.Err() != nil:

@@ -68,8 +68,22 @@ func TestPostedRequests(t *testing.T) {
 	})
 	t.Run("say where their chunks came from", func(t *testing.T) {
 		_, answer := send(t, http.MethodPost, url, "\ufeff{\r\n\"hash_ids\": [1, 2, 18446744073709551615]\r\n}\r\n")
-		assert.JSONEq(t, `{"chunks": 3, "primary_hits": 0, "disk_hits": 0, "computed": 3}`, answer)
-		assert.JSONEq(t, `{"chunks": 3, "primary_hits": 1, "disk_hits": 1, "computed": 1}`, string(server.Post(t, 1, 2, 3)))
+		assert.JSONEq(t, `{"chunks": 3, "primary_hits": 0, "disk_hits": 0, "computed": 3, "tokens": 1536, "primary_tokens": 0, "disk_tokens": 0}`, answer)
+		assert.JSONEq(t, `{"chunks": 3, "primary_hits": 1, "disk_hits": 1, "computed": 1, "tokens": 1536, "primary_tokens": 512, "disk_tokens": 512}`, string(server.Post(t, 1, 2, 3)))
+	})
+	t.Run("carry their tokens and class", func(t *testing.T) {
+		send(t, http.MethodPost, url, `{"hash_ids": [1, 9], "input_length": 300, "block_size": 256, "class": "R\u0026D"}`)
+		send(t, http.MethodPost, url, `{"hash_ids": [70], "input_length": 5, "class": 42}`)
+		page := server.Get(t, "/metrics")
+		assert.InDelta(t, 300, sample(t, page, `tierstat_prompt_tokens_total\{class="R&D"`), 0)
+		assert.InDelta(t, 256, sample(t, page, `tierstat_cached_tokens_total\{class="R&D"`), 0)
+		assert.InDelta(t, 5, sample(t, page, `tierstat_prompt_tokens_total\{class="42"`), 0)
+	})
+	t.Run("find nothing after a clear", func(t *testing.T) {
+		status, _ := send(t, http.MethodPost, server.URL+"/clear", "")
+		assert.Equal(t, http.StatusNoContent, status)
+		server.Post(t, 1, 2, 3)
+		assert.InDelta(t, 3, sample(t, server.Get(t, "/metrics"), `tierstat_computed_chunks_total\{cause="cleared"`), 0)
 	})
 }
 

@@ -94,6 +94,8 @@ func TestPrometheusScrapesTheExactCountsOfAReplay(t *testing.T) {
 	prometheus := servertest.StartPrometheus(t, servertest.PrometheusConfig{Targets: []string{server.Addr}})
 	for query, want := range map[string]float64{
 		`sum(vllm:kv_offload_tiering_chunk_hits_total{model_name='a "quoted" model', engine="3"})`: float64(chunks - distinct),
+		`sum(tierstat_prompt_tokens_total)`:                                         float64(chunks * 512),
+		`sum(tierstat_cached_tokens_total)`:                                         float64((chunks - distinct) * 512),
 		`tierstat_requested_chunks_total`:                                           float64(chunks),
 		`vllm:kv_offload_tiering_write_bytes_total{tier="1:fs"}`:                    float64(distinct * 64),
 		`vllm:kv_offload_tiering_read_bytes_total{tier="1:fs"}`:                     float64(tally.DiskHits * 64),
@@ -110,6 +112,7 @@ func TestThePublicSyntheticTraceGivesItsKnownHits(t *testing.T) {
 	server := binary.Start(t, "-trace", testenv.Trace(t, "synthetic"), "-speed", "0", "-concurrency", "1", "-backpressure=false", "-chunk-bytes", "16")
 	server.Await(t, "replay done: 3993 requests")
 	assert.InDelta(t, 77_953, sample(t, server.Get(t, "/metrics"), "chunk_hits_total"), 0)
+	assert.EqualValues(t, 61_194_628, server.Stats(t).Reuse().PromptTokens)
 }
 
 func TestAHealthyDiskIsNotShedAtFullSpeed(t *testing.T) {
@@ -125,8 +128,19 @@ func TestAHealthyDiskIsNotShedAtFullSpeed(t *testing.T) {
 func TestByDefaultItRunsAWorkloadAndPrintsTheTable(t *testing.T) {
 	t.Parallel()
 	server := binary.Start(t, "-interval", "100ms")
-	server.Await(t, `(?s)\d+ requests in .*0:primary +1:fs.*true hit rate`)
-	assert.Contains(t, string(server.Get(t, "/")), "true hit rate")
+	server.Await(t, `(?s)\d+ requests in .*0:primary +1:fs.*hit rate`)
+	assert.Contains(t, string(server.Get(t, "/")), "hit rate")
+}
+
+func TestThePeriodicTableShowsAFallAtOnce(t *testing.T) {
+	t.Parallel()
+	server := binary.Start(t, "-workload", "none", "-interval", "20ms")
+	for range 20 {
+		server.Post(t, 1)
+	}
+	server.Await(t, "20 in all")
+	server.Post(t, 2)
+	server.Await(t, `(?s)\n1 requests in the last 20ms, 21 in all.*hit rate +0\.0% of 512 `)
 }
 
 func TestLargeChunksAloneGetTiersThatFitAMachine(t *testing.T) {

@@ -25,6 +25,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tierstat/tierstat/examples/kvcache"
+	"github.com/tierstat/tierstat/examples/workload"
 )
 
 // receiver keeps the latest metric and span of each name.
@@ -184,7 +185,7 @@ func TestAFailedRequestsSpanHasAnErrorType(t *testing.T) {
 	require.NoError(t, cache.Close())
 	spans := tracetest.NewSpanRecorder()
 	e := newEngine(cache, 1, sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)).Tracer(""))
-	_, err = e.serve(t.Context(), nil)
+	_, err = e.serve(t.Context(), workload.Request{})
 	require.ErrorIs(t, err, kvcache.ErrClosed)
 	require.Len(t, spans.Ended(), 1)
 	assert.Contains(t, spans.Ended()[0].Attributes(), semconv.ErrorType(err))

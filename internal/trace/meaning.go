@@ -2,6 +2,7 @@ package trace
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -85,6 +86,9 @@ func (i *interpreter) doubt(kind *error, err error) error {
 // from the first request's, and its keys have no scope yet.
 func (i *interpreter) request(record *record) (request Request, err error) {
 	request.Model = i.modelName(record.model)
+	if record.class != nil {
+		request.Class = className(record.class)
+	}
 	if record.time != nil {
 		var whole bool
 		if request.At, whole, err = parseTime(record.time, cmp.Or(i.options.TimeUnit, record.format.timeUnit)); err != nil {
@@ -110,6 +114,14 @@ func (i *interpreter) modelName(value []byte) string {
 		i.model = string(name)
 	}
 	return i.model
+}
+
+// className takes a value that is no string, such as a tenant's number, as it stands.
+func className(value []byte) (name string) {
+	if json.Unmarshal(value, &name) != nil {
+		return string(value)
+	}
+	return name
 }
 
 // measure sets the lengths of a request that has so many ids.

@@ -25,7 +25,7 @@ var (
 // record is what one JSON object says. Its fields are the text of their values,
 // or nil, because a value's meaning can depend on members that come after it.
 type record struct {
-	time, tokens, blockTokens, model, scope []byte
+	time, tokens, blockTokens, model, class, scope []byte
 
 	// keys is nil if the record has no ids.
 	keys    []uint64
@@ -70,6 +70,8 @@ func (s *scanner) record(buffer []uint64) (r record) {
 				chunkTokens = value
 			case "model", "model_name":
 				r.model = value
+			case "class":
+				r.class = value
 			case "hash_id_scope":
 				r.scope = value
 			case "chat_id":

@@ -49,6 +49,8 @@ type Request struct {
 	BlockTokens int
 	// Model is empty if the trace names none. It is users' text.
 	Model string
+	// Class is the tenant or route in a line's "class" field, if any. It is users' text.
+	Class string
 }
 
 // Scope says where an id has the same meaning.
