@@ -13,21 +13,31 @@ import (
 	"github.com/tinylib/msgp/msgp"
 )
 
-// Read returns the batches in a gzip file.
-func Read(tb testing.TB, path string) (batches [][]byte) {
-	tb.Helper()
+// ReadFile returns the batches in a gzip file.
+func ReadFile(path string) (batches [][]byte, err error) {
 	file, err := os.Open(path)
-	require.NoError(tb, err)
+	if err != nil {
+		return nil, err
+	}
 	defer file.Close()
 	unzipped, err := gzip.NewReader(file)
-	require.NoError(tb, err)
+	if err != nil {
+		return nil, err
+	}
 	all, err := io.ReadAll(unzipped)
-	require.NoError(tb, err)
-	for len(all) > 0 {
-		rest, err := msgp.Skip(all)
-		require.NoError(tb, err)
+	for err == nil && len(all) > 0 {
+		var rest []byte
+		rest, err = msgp.Skip(all)
 		batches, all = append(batches, all[:len(all)-len(rest)]), rest
 	}
+	return batches, err
+}
+
+// Read is [ReadFile] for a test.
+func Read(tb testing.TB, path string) [][]byte {
+	tb.Helper()
+	batches, err := ReadFile(path)
+	require.NoError(tb, err)
 	return batches
 }
 
