@@ -14,9 +14,34 @@ const (
 
 func severity(level string) map[string]string { return map[string]string{"severity": level} }
 
-// An alert on a five-minute rate waits ten, so that one burst never fires it.
+// hitRateFell compares an engine's hit rate with its own over the last hours.
+func hitRateFell() string {
+	const warmUp = "20m"
+	before := func(function, rate string) string {
+		return fmt.Sprintf("%s_over_time(%s[3h] offset 10m)", function, rate)
+	}
+	usual := quotient(before("sum", cachedRate), before("sum", promptRate))
+	fell := fmt.Sprintf("%s < 0.7 * (%s > 0.1)", hitRatio, usual)
+	// A trickle of requests says little about the cache.
+	busy := fmt.Sprintf("%s > clamp_min(0.1 * %s, 50)", promptRate, before("avg", promptRate))
+	// A cache starts cold, so the engine must have been running for a while.
+	warm := fmt.Sprintf("%s offset %s unless %s > 0", promptRate, warmUp, scope{window: warmUp}.restarts())
+	return fell + "\nand " + busy + "\nand " + warm
+}
+
+// alerts on a five-minute rate wait ten minutes, so that one burst never fires them.
 func alerts() []rule {
 	return []rule{{
+		Alert:  "TierstatHitRateFell",
+		Expr:   hitRateFell(),
+		For:    "10m",
+		Labels: severity("warning"),
+		Annotations: annotations{
+			Summary: theEngine + ": the hit rate is {{ $value | humanizePercentage }}, well below its level in the last three hours.",
+			Action: `Open the dashboard's row "` + contentsRow + `". ` +
+				"The cause that grew says whether to add space, add write bandwidth or mend a tier. If it is new, the traffic has changed.",
+		},
+	}, {
 		Alert: "TierstatJobStuck",
 		// Looking back keeps the alert steady while stuck jobs time out and others take their place.
 		Expr:   fmt.Sprintf("max_over_time(%s[2m]) > 60", metrics.OldestJobAge),

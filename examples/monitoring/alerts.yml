@@ -2,6 +2,17 @@
 groups:
   - name: tierstat-alerts
     rules:
+      - alert: TierstatHitRateFell
+        expr: |-
+          engine:tierstat_cached_per_prompt_token:ratio_rate5m < 0.7 * (sum_over_time(engine:tierstat_cached_tokens:rate5m[3h] offset 10m) / (sum_over_time(engine:tierstat_prompt_tokens:rate5m[3h] offset 10m) > 0) > 0.1)
+          and engine:tierstat_prompt_tokens:rate5m > clamp_min(0.1 * avg_over_time(engine:tierstat_prompt_tokens:rate5m[3h] offset 10m), 50)
+          and engine:tierstat_prompt_tokens:rate5m offset 20m unless sum without (class, source) (resets(tierstat_prompt_tokens_total[20m]) or resets(vllm:prompt_tokens_by_source_total[20m])) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}: the hit rate is {{ $value | humanizePercentage }}, well below its level in the last three hours.'
+          action: Open the dashboard's row "What do the tiers hold, and why were chunks computed?". The cause that grew says whether to add space, add write bandwidth or mend a tier. If it is new, the traffic has changed.
       - alert: TierstatJobStuck
         expr: max_over_time(tierstat_oldest_job_age_seconds[2m]) > 60
         labels:

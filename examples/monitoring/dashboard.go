@@ -54,7 +54,7 @@ func dashboardFile() ([]byte, error) {
 	for _, r := range rows(s) {
 		id++
 		board.WithRow(dashboard.NewRowBuilder(r.title).Id(id))
-		width := uint32(gridWidth / (len(r.panels) / 2)) // two lines to a row
+		width := uint32(gridWidth / ((len(r.panels) + 1) / 2)) // two lines to a row
 		for _, p := range r.panels {
 			id++
 			if p.bySize {
@@ -76,9 +76,12 @@ func dataSource() common.DataSourceRef {
 	return common.DataSourceRef{Type: new("prometheus"), Uid: new("${datasource}")}
 }
 
-// labelVariable's "All" is ".*", which also matches a host that lacks the label.
+// labelVariable offers the values that any kind of engine has: one that embeds
+// the tracker, one under tierstat watch, or vLLM itself. Its "All" is ".*", which
+// also matches a host that lacks the label.
 func labelVariable(s scope, name, label string) *dashboard.QueryVariableBuilder {
-	values := fmt.Sprintf("label_values(%s, %s)", s.value(metrics.ChunkQueries), label)
+	names := fmt.Sprintf(`__name__=~"%s|%s|%s|%s"`, metrics.ChunkQueries, metrics.CachedTokens, metrics.StoredChunks, vllmTokens)
+	values := fmt.Sprintf("label_values(%s, %s)", s.selector("", names), label)
 	return dashboard.NewQueryVariableBuilder(name).Label(strings.ToUpper(name[:1]) + name[1:]).
 		Datasource(dataSource()).Query(dashboard.StringOrMap{String: &values}).
 		Refresh(dashboard.VariableRefreshOnTimeRangeChanged).Sort(dashboard.VariableSortNaturalAsc).
@@ -115,24 +118,17 @@ func (p panel) lines() *timeseries.PanelBuilder {
 	return lines
 }
 
-// bars sorts the sizes as numbers, because as labels "10000" comes before
-// "625", and then turns them back into the text that a bar chart's axis takes.
+// bars sorts the sizes as numbers, because as text "10000" comes before "625".
 func (p panel) bars() *barchart.PanelBuilder {
 	type object = map[string]any
-	size := metrics.CapacityMisses.Describe().Label
-	convertSize := func(to string) dashboard.DataTransformerConfig {
-		return dashboard.DataTransformerConfig{Id: "convertFieldType", Options: object{
-			"conversions": []object{{"targetField": size, "destinationType": to}},
-		}}
-	}
+	chunks := metrics.CapacityMisses.Describe().Label
 	return barchart.NewPanelBuilder().Title(p.title).Description(p.about).
 		Datasource(dataSource()).Targets(p.targets()).
 		Transformations([]dashboard.DataTransformerConfig{
-			convertSize("number"),
-			{Id: "sortBy", Options: object{"sort": []object{{"field": size}}}},
-			convertSize("string"),
-			{Id: "organize", Options: object{"excludeByName": object{"Time": true}, "renameByName": object{"Value": p.queries[0].legend}}},
+			{Id: "convertFieldType", Options: object{"conversions": []object{{"targetField": chunks, "destinationType": "number"}}}},
+			{Id: "sortBy", Options: object{"sort": []object{{"field": chunks}}}},
+			{Id: "organize", Options: object{"excludeByName": object{"Time": true, chunks: true}, "renameByName": object{"Value": p.queries[0].legend}}},
 		}).
-		XField(size).OverrideByName(size, []dashboard.DynamicConfigValue{{Id: "unit", Value: "string"}}).
+		XField(sizeLabel).OverrideByName(sizeLabel, []dashboard.DynamicConfigValue{{Id: "unit", Value: "string"}}).XTickLabelRotation(-45).
 		Orientation(common.VizOrientationVertical).Unit(p.unit).Min(0).Max(1).Tooltip(tooltip())
 }

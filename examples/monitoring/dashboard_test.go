@@ -36,6 +36,9 @@ func (d savedDashboard) expand(query string, chosen map[string]string) string {
 		if value, ok := chosen[name]; ok {
 			return value
 		}
+		if name == "1" { // a group of label_replace, which Grafana leaves alone
+			return "$1"
+		}
 		for _, v := range d.Templating.List {
 			if v.Name == name {
 				return v.AllValue
@@ -45,18 +48,23 @@ func (d savedDashboard) expand(query string, chosen map[string]string) string {
 	})
 }
 
+// query returns one of a panel's queries, expanded.
+func (d savedDashboard) query(title string, number int, chosen map[string]string) (string, error) {
+	for _, p := range d.Panels {
+		if p.Title == title {
+			return d.expand(p.Targets[number].Expr, chosen), nil
+		}
+	}
+	return "", fmt.Errorf("no panel is called %q", title)
+}
+
 func TestPanelsAreRightForAMixedFleet(t *testing.T) {
 	t.Parallel()
 	board := loadDashboard(t)
-	firstQuery := func(title string) (string, error) {
-		for _, p := range board.Panels {
-			if p.Title == title {
-				return board.expand(p.Targets[0].Expr, map[string]string{"__rate_interval": "5m", "__range": "20m", "__interval": "1m"}), nil
-			}
-		}
-		return "", fmt.Errorf("no panel is called %q", title)
+	queryOf := func(title string, number ...int) (string, error) {
+		return board.query(title, append(number, 0)[0], map[string]string{"__rate_interval": "5m", "__range": "20m"})
 	}
-	cases, err := template.New("").Funcs(template.FuncMap{"panel": firstQuery}).Parse(readFile(t, "testdata/panels.yml.tmpl"))
+	cases, err := template.New("").Funcs(template.FuncMap{"panel": queryOf}).Parse(readFile(t, "testdata/panels.yml.tmpl"))
 	require.NoError(t, err)
 	var text strings.Builder
 	require.NoError(t, cases.Execute(&text, nil))

@@ -46,11 +46,11 @@ func TestEveryQueryHasDataFromTheExampleServer(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				w := watched{board: loadDashboard(t)}
 				w.server = binary.Start(t, append(setup.serverFlags, "-model-name", setup.model, "-engine", setup.engine,
-					"-workload", "none", "-primary-chunks", "16", "-fault", "slow", "-fault-delay", "20ms")...)
+					"-workload", "none", "-primary-chunks", "16", "-disk-chunks", "32", "-fault", "slow", "-fault-delay", "20ms")...)
 				w.prometheus = servertest.StartPrometheus(t, servertest.PrometheusConfig{
 					Targets: []string{w.server.Addr}, RuleFiles: []string{"rules.yml", "alerts.yml"}, Flags: setup.prometheusFlags,
 				})
-				w.choices = map[string][]string{"instance": {w.server.Addr}, "tier": {"0:primary", "1:fs"}}
+				w.choices = map[string][]string{"instance": {w.server.Addr}, "tier": {"0:primary", "1:fs", "device"}}
 				if setup.model != "" {
 					w.choices["model"], w.choices["engine"] = []string{setup.model}, []string{setup.engine}
 				}
@@ -66,9 +66,13 @@ func TestEveryQueryHasDataFromTheExampleServer(t *testing.T) {
 }
 
 // serveTraffic cycles through more prompts than fit in RAM. Each comes twice at
-// once, until one request has had to retry for the other's promotion.
+// once, until one request has had to retry for the other's promotion. New prompts
+// in between make the disk evict.
 func (w watched) serveTraffic(t *testing.T) {
+	fresh := uint64(1000)
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		fresh += 4
+		w.server.Post(t, fresh, fresh+1, fresh+2, fresh+3)
 		for prompt := range uint64(6) {
 			var pair sync.WaitGroup
 			for range 2 {
@@ -77,6 +81,7 @@ func (w watched) serveTraffic(t *testing.T) {
 			pair.Wait()
 		}
 		assert.Positive(t, w.server.Stats(t).Tiers()[0].AsyncDelay.Count())
+		assert.Greater(t, w.server.Stats(t).Tier(1).Evicted, uint64(16))
 	}, servertest.Timeout, servertest.Tick)
 }
 
@@ -101,14 +106,18 @@ func (w watched) checkVariables(t *testing.T) {
 }
 
 func (w watched) checkPanels(t *testing.T) {
-	all := map[string]string{"__rate_interval": "2m", "__range": "2m", "__interval": "100ms"}
+	all := map[string]string{"__rate_interval": "2m", "__range": "2m"}
 	chosen := maps.Clone(all)
 	for name, values := range w.choices {
-		chosen[name] = values[len(values)-1]
+		chosen[name] = values[0]
 	}
+	chosen["tier"] = "1:fs"
 	legendLabel := regexp.MustCompile(`{{(\w+)}}`)
 	for _, p := range w.board.Panels {
 		for _, target := range p.Targets {
+			if strings.HasSuffix(target.LegendFormat, "the device") { // the example has none; promtool checks these
+				continue
+			}
 			limit := math.MaxFloat64
 			if p.FieldConfig.Defaults.Unit == "percentunit" {
 				limit = 1

@@ -18,18 +18,23 @@ func (s scope) allTiers() scope {
 	return s
 }
 
-// series selects m, or with a suffix one of a histogram's parts.
-func (s scope) series(m metrics.Metric, suffix string, matchers ...string) string {
+// selector selects the chosen engines' series of a name.
+func (s scope) selector(name string, matchers ...string) string {
 	if s.engines != "" {
 		matchers = append(matchers, s.engines)
 	}
+	if len(matchers) == 0 {
+		return name
+	}
+	return fmt.Sprintf("%s{%s}", name, strings.Join(matchers, ", "))
+}
+
+// series selects m in the chosen tiers. A suffix selects one of a histogram's parts.
+func (s scope) series(m metrics.Metric, suffix string, matchers ...string) string {
 	if s.tiers != "" && m.Describe().Tiers != metrics.NoTiers {
 		matchers = append(matchers, s.tiers)
 	}
-	if len(matchers) == 0 {
-		return m.String() + suffix
-	}
-	return fmt.Sprintf("%s%s{%s}", m, suffix, strings.Join(matchers, ", "))
+	return s.selector(m.String()+suffix, matchers...)
 }
 
 func (s scope) value(m metrics.Metric) string { return s.series(m, "") }
@@ -79,6 +84,17 @@ func quotient(dividend, divisor string) string {
 
 func share(part, whole string) string { return atMostOne(quotient(part, whole)) }
 
-// atMostOne caps a share, because a window can hold an event's part and not its
-// whole, and Prometheus extrapolates each counter on its own.
+// shareOfTotal divides each of parts by the sum of whole.
+func shareOfTotal(parts, whole string) string {
+	return atMostOne(fmt.Sprintf("%s / on () group_left () (%s > 0)", parts, total(whole)))
+}
+
+func worst(grouping, expr string) string { return fmt.Sprintf("max %s (%s)", grouping, expr) }
+
+func withLabel(expr, name, value string) string {
+	return fmt.Sprintf(`label_replace(%s, %q, %q, "", "")`, expr, name, value)
+}
+
+// atMostOne caps a share. Prometheus extrapolates each counter on its own, and a
+// part may be counted a scrape later than its whole.
 func atMostOne(expr string) string { return fmt.Sprintf("clamp_max(%s, 1)", expr) }

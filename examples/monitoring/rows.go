@@ -12,10 +12,14 @@ const byTier = "by (tier)"
 
 func (s scope) tierRate(m metrics.Metric) string { return sum(byTier, s.rate(m)) }
 
+// contentsRow is the row to which the hit-rate alert points.
+const contentsRow = "What do the tiers hold, and why were chunks computed?"
+
 // rows follow the order of an operator's questions.
 func rows(s scope) []row {
 	return []row{
 		{"Is the cache helping?", helpingPanels(s)},
+		{contentsRow, contentsPanels(s)},
 		{"Is a tier slow?", slownessPanels(s)},
 		{"Is anything stuck or dropped?", troublePanels(s)},
 		{"Would more RAM help, and do promotions pay?", capacityPanels(s)},
@@ -23,28 +27,72 @@ func rows(s scope) []row {
 }
 
 func helpingPanels(s scope) []panel {
-	// An engine that never calls Touch has hits and no requested chunks; it would inflate the share.
-	requested := s.rate(metrics.RequestedChunks) + " > 0"
-	hits := func(s scope) string { return s.rate(metrics.ChunkHits) + " and ignoring (tier) " + requested }
+	prompts, cached := s.promptTokens(), s.allTiers().cachedTokens()
 	return []panel{{
-		title: "True hit rate", unit: units.PercentUnit,
-		about:   "Hits in all tiers over the chunks that requests wanted. Engines that never call Touch are left out.",
-		queries: []query{{"all tiers", atMostOne(total(hits(s.allTiers())) + " / " + total(requested))}},
+		title: "Hit rate", unit: units.PercentUnit,
+		about:   "The share of prompt tokens that were delivered from any tier. It covers engines that call Served, and vLLM by its own counters. With neither, it is empty.",
+		queries: []query{{"all tiers", share(total(cached), total(prompts))}},
 	}, {
-		title: "Requested chunks served by each tier", unit: units.PercentUnit,
-		about:   "Each tier's part of the true hit rate.",
-		queries: []query{{"{{tier}}", atMostOne(sum(byTier, hits(s)) + " / on () group_left () " + total(requested))}},
+		title: "Hit rate by tier", unit: units.PercentUnit,
+		about:   "Each tier's part of the hit rate. vLLM's own counters tell only the GPU (device) from everything below it (external).",
+		queries: []query{{"{{tier}}", shareOfTotal(sum(byTier, s.cachedTokens()), prompts)}},
+	}, {
+		title: "Hit rate by class", unit: units.PercentUnit,
+		about:   "Each class's cached tokens over its own prompt tokens.",
+		queries: []query{{"{{class}}", share(sum("by (class)", cached), sum("by (class)", prompts))}},
+	}, {
+		title: "Tokens", unit: units.CountsPerSecond,
+		about: "Prompt tokens, and the tokens that each tier delivered. Engines under tierstat watch count here for the tiers below the GPU.",
+		queries: []query{
+			{"in prompts", total(prompts)},
+			{"from {{tier}}", s.tierRate(metrics.CachedTokens)},
+		},
 	}, {
 		title: "Hits per query", unit: units.PercentUnit,
-		about:   "Higher than the true hit rate, because a scan stops at its first miss.",
+		about:   "The share of lookups that found their chunk. It flatters the cache: a scan stops at its first miss, and a chunk that was found may never arrive.",
 		queries: []query{{"{{tier}}", share(s.tierRate(metrics.ChunkHits), s.tierRate(metrics.ChunkQueries))}},
 	}, {
 		title: "Chunks requested and queried", unit: units.CountsPerSecond,
-		about: "The traffic behind the shares in this row.",
+		about: "Chunks that requests wanted, and lookups in each tier. Under tierstat watch, a requested chunk is one that the GPU lacked.",
 		queries: []query{
 			{"requested", total(s.rate(metrics.RequestedChunks))},
 			{"queried in {{tier}}", s.tierRate(metrics.ChunkQueries)},
 		},
+	}}
+}
+
+func contentsPanels(s scope) []panel {
+	computed := s.rate(metrics.ComputedChunks)
+	fullness := quotient(s.value(metrics.TierBytes), s.value(metrics.TierCapacityBytes)) + " or " +
+		quotient(s.value(metrics.TierChunks), s.value(metrics.TierCapacityChunks))
+	return []panel{{
+		title: "Why chunks were computed", unit: units.PercentUnit,
+		about: "Estimated shares of the computed chunks. new: no cache could help. evicted: add space. expired: lengthen the TTL. " +
+			"refused: add write bandwidth or free space. failed: mend the tier. cleared: stop resetting it. unused: a tier held it, so look for failed or slow loads.",
+		queries: []query{{"{{cause}}", shareOfTotal(sum("by (cause)", computed), computed)}},
+	}, {
+		title: "Fullness", unit: units.PercentUnit,
+		about:   "The mean over the engines that report a capacity. A warm cache is full; that matters only if evicted chunks are computed again.",
+		queries: []query{{"{{tier}}", atMostOne(fmt.Sprintf("avg %s (%s)", byTier, fullness))}},
+	}, {
+		title: "Chunks held", unit: units.Short,
+		about:   "What each tier holds now.",
+		queries: []query{{"{{tier}}", sum(byTier, s.value(metrics.TierChunks))}},
+	}, {
+		title: "Evictions and other losses", unit: units.CountsPerSecond,
+		about:   "Chunks that left a tier, or never got into it.",
+		queries: []query{{"{{tier}} {{reason}}", sum("by (tier, reason)", s.rate(metrics.LostChunks))}},
+	}, {
+		title: "Eviction age", unit: units.Seconds,
+		about: "How long a chunk had gone unused when it was evicted; an estimate. A conversation that pauses for longer finds nothing in that tier.",
+		queries: []query{
+			{"{{tier}} median", s.quantile(0.5, metrics.EvictionAge, "by (tier, le)")},
+			{"{{tier}} p10", s.quantile(0.1, metrics.EvictionAge, "by (tier, le)")},
+		},
+	}, {
+		title: "Stores and clears", unit: units.CountsPerSecond,
+		about:   "Chunks that entered each tier, and the times that it was emptied.",
+		queries: []query{{"{{tier}} chunks stored", s.tierRate(metrics.StoredChunks)}, {"{{tier}} clears", s.tierRate(metrics.Clears)}},
 	}}
 }
 
@@ -77,11 +125,18 @@ func slownessPanels(s scope) []panel {
 		queries: []query{
 			{"{{tier}} read", quotient(s.tierRate(metrics.ReadBytes), s.tierRate(metrics.ReadTime))},
 			{"{{tier}} write", quotient(s.tierRate(metrics.WriteBytes), s.tierRate(metrics.WriteTime))},
+			{"to the device", quotient(total(s.rate(metrics.DeviceLoadBytes)), total(s.rate(metrics.DeviceLoadTime)))},
+			{"from the device", quotient(total(s.rate(metrics.DeviceStoreBytes)), total(s.rate(metrics.DeviceStoreTime)))},
 		},
 	}, {
 		title: "Throughput", unit: units.BytesPerSecondIEC,
-		about:   "Bytes that promotions read and cascades wrote.",
-		queries: []query{{"{{tier}} read", s.tierRate(metrics.ReadBytes)}, {"{{tier}} write", s.tierRate(metrics.WriteBytes)}},
+		about: "Bytes that promotions read, that cascades wrote, and that moved between the primary tier and the device.",
+		queries: []query{
+			{"{{tier}} read", s.tierRate(metrics.ReadBytes)},
+			{"{{tier}} write", s.tierRate(metrics.WriteBytes)},
+			{"to the device", total(s.rate(metrics.DeviceLoadBytes))},
+			{"from the device", total(s.rate(metrics.DeviceStoreBytes))},
+		},
 	}, {
 		title: "Store latency per MiB", unit: units.Seconds,
 		about:   "The backpressure detector's moving average, on the worst engine.",
@@ -132,20 +187,16 @@ func troublePanels(s scope) []panel {
 }
 
 func capacityPanels(s scope) []panel {
-	overRange := func(counter string) string { return fmt.Sprintf("increase((%s)[$__range:$__interval])", counter) }
-	misses, requested := s.value(metrics.CapacityMisses), s.value(metrics.RequestedChunks)
-	// Engines of different sizes report different capacities, and so does one
-	// engine before and after it is resized. Each capacity's misses are divided
-	// by the chunks requested of the engines that reported it, while they did.
-	requestedAtSize := sum("by (chunks)", overRange("0 * "+misses+" + ignoring (chunks) group_left () "+requested))
+	whole := s
+	whole.window = "$__range"
 	return []panel{{
 		title: "Hit rate by cache size", unit: units.PercentUnit, bySize: true,
-		about:   "What an LRU cache of so many chunks per engine would have hit over the time range. An estimate, from ¼ to 64 times the primary tier.",
-		queries: []query{{"hit rate", "1 - " + share(sum("by (chunks)", overRange(misses)), requestedAtSize)}},
+		about:   "The estimated share of requested chunks that an LRU cache of so many chunks per engine would have hit over the time range. A size that has not filled yet is a lower bound.",
+		queries: []query{{"hit rate", whole.curve()}},
 	}, {
 		title: "Traffic behind each size", unit: units.PercentUnit, bySize: true,
 		about:   "The share of requested chunks on which each estimate rests. Below 100%, engines differ in size: compare only sizes with the same share, or pick one model or instance.",
-		queries: []query{{"share of traffic", atMostOne(requestedAtSize + " / on () group_left () (" + total(overRange(requested)) + " > 0)")}},
+		queries: []query{{"share of traffic", whole.trafficBySize()}},
 	}, {
 		title: "Wasted promotions", unit: units.PercentUnit,
 		about:   "The share of promoted chunks that were evicted, or promoted again, before any request used them.",
@@ -156,5 +207,3 @@ func capacityPanels(s scope) []panel {
 		queries: []query{{"{{tier}} {{outcome}}", sum("by (tier, outcome)", s.rate(metrics.PromotedChunks))}},
 	}}
 }
-
-func worst(grouping, expr string) string { return fmt.Sprintf("max %s (%s)", grouping, expr) }

@@ -11,15 +11,21 @@ import (
 // The recorded series. They aggregate "without", never "by", so they keep
 // whichever labels tell a host's engines apart.
 const (
-	requestedRate   = "engine:tierstat_requested_chunks:rate5m"
-	hitsRate        = "engine:tierstat_chunk_hits:rate5m"
-	hitRatio        = "engine:tierstat_hits_per_requested_chunk:ratio_rate5m"
-	pinnedRatio     = "engine:tierstat_primary_pinned:ratio"
-	promotionsRate  = "tier:tierstat_promotions:rate5m"
-	promotionP95    = "tier:tierstat_promotion_latency_seconds:p95_rate5m"
-	jobFailuresRate = "tier:tierstat_job_failures:rate5m"
-	droppedRate     = "tier:tierstat_stores_dropped:rate5m"
-	wastedRatio     = "tier:tierstat_wasted_per_promoted_chunk:ratio_rate5m"
+	classPromptRate     = "class:tierstat_prompt_tokens:rate5m"
+	tierClassCachedRate = "tier_class:tierstat_cached_tokens:rate5m"
+	promptRate          = "engine:tierstat_prompt_tokens:rate5m"
+	cachedRate          = "engine:tierstat_cached_tokens:rate5m"
+	hitRatio            = "engine:tierstat_cached_per_prompt_token:ratio_rate5m"
+	tierHitRatio        = "tier:tierstat_cached_per_prompt_token:ratio_rate5m"
+	classHitRatio       = "class:tierstat_cached_per_prompt_token:ratio_rate5m"
+	requestedRate       = "engine:tierstat_requested_chunks:rate5m"
+	hitsRate            = "engine:tierstat_chunk_hits:rate5m"
+	pinnedRatio         = "engine:tierstat_primary_pinned:ratio"
+	promotionsRate      = "tier:tierstat_promotions:rate5m"
+	promotionP95        = "tier:tierstat_promotion_latency_seconds:p95_rate5m"
+	jobFailuresRate     = "tier:tierstat_job_failures:rate5m"
+	droppedRate         = "tier:tierstat_stores_dropped:rate5m"
+	wastedRatio         = "tier:tierstat_wasted_per_promoted_chunk:ratio_rate5m"
 )
 
 type rule struct {
@@ -39,9 +45,15 @@ type annotations struct {
 func recordings() []rule {
 	s := scope{window: "5m"}
 	return []rule{
+		{Record: classPromptRate, Expr: s.promptTokens()},
+		{Record: tierClassCachedRate, Expr: s.cachedTokens()},
+		{Record: promptRate, Expr: sum("without (class)", classPromptRate)},
+		{Record: cachedRate, Expr: sum("without (tier, class)", tierClassCachedRate)},
+		{Record: hitRatio, Expr: share(cachedRate, promptRate)},
+		{Record: tierHitRatio, Expr: atMostOne(sum("without (class)", tierClassCachedRate) + " / ignoring (tier) group_left () (" + promptRate + " > 0)")},
+		{Record: classHitRatio, Expr: share(sum("without (tier)", tierClassCachedRate), classPromptRate)},
 		{Record: requestedRate, Expr: s.rate(metrics.RequestedChunks)},
 		{Record: hitsRate, Expr: sum("without (tier)", s.rate(metrics.ChunkHits))},
-		{Record: hitRatio, Expr: share(hitsRate, requestedRate)},
 		{Record: pinnedRatio, Expr: s.pinned()},
 		{Record: promotionsRate, Expr: sum("without (result)", s.histogramRate(metrics.PromotionLatency, "count"))},
 		{Record: promotionP95, Expr: s.quantile(0.95, metrics.PromotionLatency, "without (result)")},

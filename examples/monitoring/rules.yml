@@ -2,12 +2,24 @@
 groups:
   - name: tierstat
     rules:
+      - record: class:tierstat_prompt_tokens:rate5m
+        expr: (rate(tierstat_prompt_tokens_total[5m]) or ignoring (class) label_replace(sum without (source) (rate(vllm:prompt_tokens_by_source_total[5m])), "class", "default", "", ""))
+      - record: tier_class:tierstat_cached_tokens:rate5m
+        expr: ((rate(tierstat_cached_tokens_total[5m]) and ignoring (tier) rate(tierstat_prompt_tokens_total[5m])) or (label_replace(label_replace(sum without (source) (rate(vllm:prompt_tokens_by_source_total{source="local_cache_hit"}[5m])), "tier", "device", "", "") or label_replace(sum without (source) (rate(vllm:prompt_tokens_by_source_total{source="external_kv_transfer"}[5m])), "tier", "external", "", ""), "class", "default", "", "") unless ignoring (tier, class) rate(tierstat_prompt_tokens_total[5m])))
+      - record: engine:tierstat_prompt_tokens:rate5m
+        expr: sum without (class) (class:tierstat_prompt_tokens:rate5m)
+      - record: engine:tierstat_cached_tokens:rate5m
+        expr: sum without (tier, class) (tier_class:tierstat_cached_tokens:rate5m)
+      - record: engine:tierstat_cached_per_prompt_token:ratio_rate5m
+        expr: clamp_max(engine:tierstat_cached_tokens:rate5m / (engine:tierstat_prompt_tokens:rate5m > 0), 1)
+      - record: tier:tierstat_cached_per_prompt_token:ratio_rate5m
+        expr: clamp_max(sum without (class) (tier_class:tierstat_cached_tokens:rate5m) / ignoring (tier) group_left () (engine:tierstat_prompt_tokens:rate5m > 0), 1)
+      - record: class:tierstat_cached_per_prompt_token:ratio_rate5m
+        expr: clamp_max(sum without (tier) (tier_class:tierstat_cached_tokens:rate5m) / (class:tierstat_prompt_tokens:rate5m > 0), 1)
       - record: engine:tierstat_requested_chunks:rate5m
         expr: rate(tierstat_requested_chunks_total[5m])
       - record: engine:tierstat_chunk_hits:rate5m
         expr: sum without (tier) (rate(vllm:kv_offload_tiering_chunk_hits_total[5m]))
-      - record: engine:tierstat_hits_per_requested_chunk:ratio_rate5m
-        expr: clamp_max(engine:tierstat_chunk_hits:rate5m / (engine:tierstat_requested_chunks:rate5m > 0), 1)
       - record: engine:tierstat_primary_pinned:ratio
         expr: clamp_max(sum without (tier) (vllm:kv_offload_tiering_primary_write_usage_perc + vllm:kv_offload_tiering_primary_read_usage_perc), 1)
       - record: tier:tierstat_promotions:rate5m

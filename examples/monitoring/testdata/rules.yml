@@ -7,6 +7,10 @@ tests:
   - name: a healthy server raises nothing, though 1% of its promotions fail
     interval: 1m
     input_series:
+      - series: 'tierstat_prompt_tokens_total{instance="a", model_name="m", engine="0", class="default"}'
+        values: 0+60000x30
+      - series: 'tierstat_cached_tokens_total{instance="a", model_name="m", engine="0", class="default", tier="1:fs"}'
+        values: 0+18000x30
       - series: 'tierstat_requested_chunks_total{instance="a", model_name="m", engine="0"}'
         values: 0+6000x30
       - series: 'vllm:kv_offload_tiering_chunk_hits_total{instance="a", model_name="m", engine="0", tier="0:primary"}'
@@ -55,7 +59,7 @@ tests:
       - expr: 'count_over_time(ALERTS[30m])'
         eval_time: 30m
         exp_samples: []
-      - expr: 'round(engine:tierstat_hits_per_requested_chunk:ratio_rate5m * 1000)'
+      - expr: 'round(engine:tierstat_cached_per_prompt_token:ratio_rate5m * 1000)'
         eval_time: 20m
         exp_samples:
           - {labels: '{instance="a", model_name="m", engine="0"}', value: 300}
@@ -123,7 +127,7 @@ tests:
       - expr: 'count_over_time(ALERTS[30m])'
         eval_time: 30m
         exp_samples: []
-      - expr: 'engine:tierstat_hits_per_requested_chunk:ratio_rate5m'
+      - expr: 'engine:tierstat_cached_per_prompt_token:ratio_rate5m'
         eval_time: 20m
         exp_samples: []
       - expr: 'tier:tierstat_promotion_latency_seconds:p95_rate5m'
@@ -141,22 +145,136 @@ tests:
         exp_samples:
           - {labels: '{}', value: 7}
 
-  - name: the hit ratio is at most 1, and absent without Touch
+  - name: the hit rate is recorded by engine, tier and class, for vLLM too, and is absent where it is unknown
     interval: 1m
     input_series:
-      - series: 'tierstat_requested_chunks_total{instance="a", model_name="m", engine="0"}'
-        values: 0+10x30
-      - series: 'vllm:kv_offload_tiering_chunk_hits_total{instance="a", model_name="m", engine="0", tier="1:fs"}'
-        values: 0+12x30
-      - series: 'tierstat_requested_chunks_total{instance="b"}'
+      - series: 'tierstat_prompt_tokens_total{instance="a", model_name="m", engine="0", class="chat"}'
+        values: 0+6000x30
+      - series: 'tierstat_cached_tokens_total{instance="a", model_name="m", engine="0", class="chat", tier="device"}'
+        values: 0+3600x30
+      - series: 'tierstat_cached_tokens_total{instance="a", model_name="m", engine="0", class="chat", tier="0:primary"}'
+        values: 0+1200x30
+      - series: 'tierstat_prompt_tokens_total{instance="a", model_name="m", engine="0", class="batch"}'
+        values: 0+6000x30
+      - series: 'tierstat_cached_tokens_total{instance="a", model_name="m", engine="0", class="batch", tier="0:primary"}'
         values: 0+0x30
+      - series: 'vllm:prompt_tokens_by_source_total{instance="v", model_name="m", engine="0", source="local_compute"}'
+        values: 0+3000x30
+      - series: 'vllm:prompt_tokens_by_source_total{instance="v", model_name="m", engine="0", source="local_cache_hit"}'
+        values: 0+1800x30
+      - series: 'vllm:prompt_tokens_by_source_total{instance="v", model_name="m", engine="0", source="external_kv_transfer"}'
+        values: 0+1200x30
+      - series: 'tierstat_cached_tokens_total{instance="w", class="default", tier="0:primary"}'
+        values: 0+1200x30
+      - series: 'tierstat_requested_chunks_total{instance="b"}'
+        values: 0+100x30
       - series: 'vllm:kv_offload_tiering_chunk_hits_total{instance="b", tier="1:fs"}'
-        values: 0+12x30
+        values: 0+50x30
     promql_expr_test:
-      - expr: 'round(engine:tierstat_hits_per_requested_chunk:ratio_rate5m * 1000)'
+      - expr: 'round(engine:tierstat_cached_per_prompt_token:ratio_rate5m * 1000)'
         eval_time: 20m
         exp_samples:
-          - {labels: '{instance="a", model_name="m", engine="0"}', value: 1000}
+          - {labels: '{instance="a", model_name="m", engine="0"}', value: 400}
+          - {labels: '{instance="v", model_name="m", engine="0"}', value: 500}
+      - expr: 'round(tier:tierstat_cached_per_prompt_token:ratio_rate5m * 1000)'
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{instance="a", model_name="m", engine="0", tier="device"}', value: 300}
+          - {labels: '{instance="a", model_name="m", engine="0", tier="0:primary"}', value: 100}
+          - {labels: '{instance="v", model_name="m", engine="0", tier="device"}', value: 300}
+          - {labels: '{instance="v", model_name="m", engine="0", tier="external"}', value: 200}
+      - expr: 'round(class:tierstat_cached_per_prompt_token:ratio_rate5m * 1000)'
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{instance="a", model_name="m", engine="0", class="chat"}', value: 800}
+          - {labels: '{instance="a", model_name="m", engine="0", class="batch"}', value: 0}
+          - {labels: '{instance="v", model_name="m", engine="0", class="default"}', value: 500}
+
+  - name: a hit rate that falls from 89% to 35% fires until it recovers, and after a restart once the cache should be warm
+    interval: 1m
+    input_series:
+      - series: 'tierstat_prompt_tokens_total{instance="fell", class="default"}'
+        values: 0+100000x59 6000000+100000x39 10000000+100000x29
+      - series: 'tierstat_cached_tokens_total{instance="fell", class="default", tier="1:fs"}'
+        values: 0+89000x59 5286000+35000x39 6740000+89000x29
+      - series: 'tierstat_prompt_tokens_total{instance="smaller disk", class="default"}'
+        values: 0+100000x59 0+100000x69
+      - series: 'tierstat_cached_tokens_total{instance="smaller disk", class="default", tier="1:fs"}'
+        values: 0+89000x59 0+35000x69
+      - series: 'vllm:prompt_tokens_by_source_total{instance="v", model_name="m", engine="0", source="local_compute"}'
+        values: 0+11000x59 714000+65000x69
+      - series: 'vllm:prompt_tokens_by_source_total{instance="v", model_name="m", engine="0", source="local_cache_hit"}'
+        values: 0+50000x59 2985000+35000x69
+      - series: 'vllm:prompt_tokens_by_source_total{instance="v", model_name="m", engine="0", source="external_kv_transfer"}'
+        values: 0+39000x59 2301000+0x69
+    promql_expr_test:
+      - expr: 'sum without (alertstate, severity) (ALERTS{alertstate="firing"})'
+        eval_time: 69m
+        exp_samples: []
+      - expr: 'sum without (alertstate, severity) (ALERTS{alertstate="firing"})'
+        eval_time: 75m
+        exp_samples:
+          - {labels: '{alertname="TierstatHitRateFell", instance="fell"}', value: 1}
+          - {labels: '{alertname="TierstatHitRateFell", instance="v", model_name="m", engine="0"}', value: 1}
+      - expr: 'sum without (alertstate, severity) (ALERTS{alertstate="firing"})'
+        eval_time: 92m
+        exp_samples:
+          - {labels: '{alertname="TierstatHitRateFell", instance="fell"}', value: 1}
+          - {labels: '{alertname="TierstatHitRateFell", instance="v", model_name="m", engine="0"}', value: 1}
+          - {labels: '{alertname="TierstatHitRateFell", instance="smaller disk"}', value: 1}
+      - expr: 'sum without (alertstate, severity) (ALERTS{alertstate="firing"})'
+        eval_time: 110m
+        exp_samples:
+          - {labels: '{alertname="TierstatHitRateFell", instance="v", model_name="m", engine="0"}', value: 1}
+          - {labels: '{alertname="TierstatHitRateFell", instance="smaller disk"}', value: 1}
+
+  - name: the hit-rate alert is quiet on an engine that is idle, newly started, restarted, always low or briefly down
+    interval: 1m
+    input_series:
+      - series: 'tierstat_prompt_tokens_total{instance="idle", class="default"}'
+        values: 0+100000x59 5900000+0x69
+      - series: 'tierstat_cached_tokens_total{instance="idle", class="default", tier="1:fs"}'
+        values: 0+89000x59 5251000+0x69
+      - series: 'tierstat_prompt_tokens_total{instance="trickle", class="default"}'
+        values: 0+100000x59 5905000+5000x69
+      - series: 'tierstat_cached_tokens_total{instance="trickle", class="default", tier="1:fs"}'
+        values: 0+89000x59 5251000+0x69
+      - series: 'tierstat_prompt_tokens_total{instance="rarely used", class="default"}'
+        values: 0+1000x59 60000+1000x69
+      - series: 'tierstat_cached_tokens_total{instance="rarely used", class="default", tier="1:fs"}'
+        values: 0+890x59 52510+0x69
+      - series: 'tierstat_prompt_tokens_total{instance="new", class="default"}'
+        values: _x60 0+100000x4 500000+100000x19 2500000+100000x44
+      - series: 'tierstat_cached_tokens_total{instance="new", class="default", tier="1:fs"}'
+        values: _x60 0+60000x4 250000+10000x19 529000+89000x44
+      - series: 'tierstat_prompt_tokens_total{instance="restarted", class="default"}'
+        values: 0+100000x59 0+100000x24 2500000+100000x44
+      - series: 'tierstat_cached_tokens_total{instance="restarted", class="default", tier="1:fs"}'
+        values: 0+89000x59 0+10000x24 329000+89000x44
+      - series: 'tierstat_prompt_tokens_total{instance="back after ten minutes", class="default"}'
+        values: 0+100000x59 _x10 0+100000x23 2400000+100000x35
+      - series: 'tierstat_cached_tokens_total{instance="back after ten minutes", class="default", tier="1:fs"}'
+        values: 0+89000x59 _x10 0+10000x23 319000+89000x35
+      - series: 'tierstat_prompt_tokens_total{instance="back after an hour", class="default"}'
+        values: 0+100000x29 _x60 0+100000x24 2500000+100000x14
+      - series: 'tierstat_cached_tokens_total{instance="back after an hour", class="default", tier="1:fs"}'
+        values: 0+89000x29 _x60 0+10000x24 329000+89000x14
+      - series: 'tierstat_prompt_tokens_total{instance="always low", class="default"}'
+        values: 0+100000x59 6000000+100000x69
+      - series: 'tierstat_cached_tokens_total{instance="always low", class="default", tier="1:fs"}'
+        values: 0+8000x59 474000+2000x69
+      - series: 'tierstat_prompt_tokens_total{instance="a little lower", class="default"}'
+        values: 0+100000x59 6000000+100000x69
+      - series: 'tierstat_cached_tokens_total{instance="a little lower", class="default", tier="1:fs"}'
+        values: 0+89000x59 5321000+70000x69
+      - series: 'tierstat_prompt_tokens_total{instance="one burst", class="default"}'
+        values: 0+100000x59 6000000+100000x3 6400000+100000x65
+      - series: 'tierstat_cached_tokens_total{instance="one burst", class="default", tier="1:fs"}'
+        values: 0+89000x59 5251000+0x3 5340000+89000x65
+    promql_expr_test:
+      - expr: 'count_over_time(ALERTS{alertstate="firing"}[130m])'
+        eval_time: 129m
+        exp_samples: []
 
   - name: a stuck job fires for its own engine, tier and kind, until it ends
     interval: 1m
