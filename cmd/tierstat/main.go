@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tierstat/tierstat/cmd/tierstat/internal/cli"
+	"github.com/tierstat/tierstat/cmd/tierstat/internal/plan"
 	"github.com/tierstat/tierstat/cmd/tierstat/internal/watch"
 )
 
@@ -26,6 +27,7 @@ type command struct {
 }
 
 var commands = []command{
+	{"plan", "work out from a trace how much RAM and disk a KV cache needs", plan.Run},
 	{"watch", "follow a running vLLM or SGLang through its KV cache events", watch.Run},
 }
 

@@ -121,24 +121,10 @@ func (f *file) start() (err error) {
 // readRecord reads the next JSON object into f.record.
 func (f *file) readRecord() (more bool, err error) {
 	if f.scanner.ended() {
-		line, err := f.lines.Next()
-		if errors.Is(err, io.EOF) {
+		text, err := f.readText()
+		if f.scanner = (scanner{text: text}); errors.Is(err, io.EOF) {
 			return false, nil
-		}
-		tooLong := errors.Is(err, lines.ErrTooLong)
-		if f.scanner = (scanner{text: line}); err != nil && !tooLong {
-			return false, err
-		}
-		if f.requests == 0 && opensDocument(line, tooLong) {
-			if f.scanner.text, err = f.lines.Rest(maxSessionBytes); errors.Is(err, lines.ErrTooLong) {
-				return false, fmt.Errorf("%w: the limit for a session, or JSON that spans lines, is %d MiB", ErrTooLarge, maxSessionBytes>>20)
-			}
-		} else if tooLong && bytes.Contains(line, []byte("}\r")) {
-			return false, errors.New("lines must end in LF or CRLF, not CR alone")
-		} else if tooLong {
-			return false, ErrTooLong
-		}
-		if err != nil {
+		} else if err != nil {
 			return false, err
 		}
 	}
@@ -146,6 +132,22 @@ func (f *file) readRecord() (more bool, err error) {
 		f.buffer = f.record.keys
 	}
 	return f.scanner.err == nil, f.scanner.err
+}
+
+// readText returns the next line, or the rest of the file if it is a document.
+func (f *file) readText() ([]byte, error) {
+	text, err := f.lines.Next()
+	switch tooLong := errors.Is(err, lines.ErrTooLong); {
+	case f.requests == 0 && opensDocument(text, tooLong):
+		if text, err = f.lines.Rest(maxSessionBytes); errors.Is(err, lines.ErrTooLong) {
+			err = fmt.Errorf("%w: the limit for a session, or JSON that spans lines, is %d MiB", ErrTooLarge, maxSessionBytes>>20)
+		}
+	case tooLong && bytes.Contains(text, []byte("}\r")):
+		err = errors.New("lines must end in LF or CRLF, not CR alone")
+	case tooLong:
+		err = ErrTooLong
+	}
+	return text, err
 }
 
 // opensDocument reports whether a line starts a long session, or JSON that is

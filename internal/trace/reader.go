@@ -47,15 +47,16 @@ type Reader struct {
 func (o Options) Open(paths ...string) (*Reader, error) {
 	var inputs []input
 	for i, path := range paths {
-		if path != "-" {
+		switch {
+		case path != "-":
 			found, err := findInputs(path)
 			if err != nil {
 				return nil, err
 			}
 			inputs = append(inputs, found...)
-		} else if slices.Contains(paths[:i], "-") {
+		case slices.Contains(paths[:i], "-"):
 			return nil, errors.New("standard input can be read only once")
-		} else {
+		default:
 			inputs = append(inputs, pipeInput("standard input", borrow(cmp.Or[io.Reader](o.Stdin, os.Stdin))))
 		}
 	}

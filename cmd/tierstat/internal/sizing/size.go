@@ -51,3 +51,11 @@ func (s Size) Blocks(blockBytes int64) int64 {
 	}
 	return s.count
 }
+
+// Bytes returns the size in bytes, not rounded to whole blocks.
+func (s Size) Bytes(blockBytes int64) int64 {
+	if s.inBytes {
+		return s.count
+	}
+	return s.count * blockBytes
+}

@@ -1,0 +1,236 @@
+package plan
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tierstat/tierstat/cmd/tierstat/internal/cli"
+	"github.com/tierstat/tierstat/internal/testkit/testenv"
+)
+
+const (
+	dialects = "../../../../internal/trace/testdata/"
+	llama70B = "../sizing/testdata/config.json"
+)
+
+func run(t *testing.T, input string, args ...string) (out, warnings string, err error) {
+	var stdout, stderr strings.Builder
+	err = Run(t.Context(), args, cli.Streams{In: strings.NewReader(input), Out: &stdout, Err: &stderr})
+	return stdout.String(), stderr.String(), err
+}
+
+// answer is the part of the JSON that tests compare.
+type answer struct {
+	Requests     int64
+	PromptTokens int64 `json:"prompt_tokens"`
+	BlockTokens  int64 `json:"block_tokens"`
+	Sizes, Tiers []answerSize
+	Unbounded    answerSize
+	Disk         map[string]float64
+}
+
+type answerSize struct {
+	Blocks       int
+	CachedTokens int64 `json:"cached_tokens"`
+}
+
+func ask(t *testing.T, input string, args ...string) (a answer) {
+	out, _, err := run(t, input, append(args, "-json")...)
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal([]byte(out), &a))
+	return a
+}
+
+func TestThePublicTracesGiveTheirKnownFigures(t *testing.T) {
+	conversation := testenv.Trace(t, "conversation")
+	for path, want := range map[string]answer{
+		conversation: {
+			Requests: 12_031, PromptTokens: 144_793_823, BlockTokens: 512, Unbounded: answerSize{0, 54_063_104},
+			Sizes: []answerSize{{1000, 6_650_880}, {10_000, 31_746_560}, {30_000, 48_812_544}},
+		},
+		testenv.Trace(t, "synthetic"): {
+			Requests: 3993, PromptTokens: 61_194_628, BlockTokens: 512, Unbounded: answerSize{0, 39_802_880},
+			Sizes: []answerSize{{1000, 5_309_440}, {10_000, 27_111_424}, {30_000, 39_091_200}},
+		},
+		// Sessions 2, 7, 15, 16, 30, 34, 37, 38, 40, 43, 44, 48, 54, 60, 68 and 291 of
+		// github.com/callanjfox/kv-cache-tester, at commit 94f6046.
+		filepath.Join(filepath.Dir(conversation), "sessions"): {
+			Requests: 349, PromptTokens: 27_534_273, BlockTokens: 64, Unbounded: answerSize{0, 24_682_688},
+			Sizes: []answerSize{{1000, 4_673_280}, {2000, 7_344_448}, {8000, 18_488_960}},
+		},
+	} {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			if _, err := os.Stat(path); err != nil && filepath.Base(path) == "sessions" {
+				t.Skip("needs the sessions in a folder beside the Mooncake traces")
+			}
+			sizes := fmt.Sprintf("%d,%d,%d", want.Sizes[0].Blocks, want.Sizes[1].Blocks, want.Sizes[2].Blocks)
+			assert.Equal(t, want, ask(t, "", "-sizes", sizes, path))
+		})
+	}
+}
+
+func TestEachDialectGivesItsTokens(t *testing.T) {
+	for name, want := range map[string][]int64{
+		"bailian": {16, 100, 32}, "lmcache": {256, 1400, 512}, "text-ids": {64, 320, 128},
+		"signed-and-missing": {512, 2424, 1024}, "unchained": {512, 3072, 0},
+	} {
+		a := ask(t, "", dialects+name+".jsonl")
+		assert.Equal(t, want, []int64{a.BlockTokens, a.PromptTokens, a.Unbounded.CachedTokens}, name)
+		assert.Equal(t, want[2], a.Sizes[len(a.Sizes)-1].CachedTokens, "the last size holds all of %s", name)
+	}
+}
+
+// naiveCache names each block by the text of its whole prefix.
+type naiveCache struct {
+	size   int
+	blocks []string // from most to least recent
+}
+
+func (c *naiveCache) serve(prompt []string) (hits int) {
+	for hits < len(prompt) && slices.Contains(c.blocks, prompt[hits]) {
+		hits++
+	}
+	c.blocks = slices.Concat(prompt, slices.DeleteFunc(c.blocks, func(block string) bool { return slices.Contains(prompt, block) }))
+	c.blocks = c.blocks[:min(len(c.blocks), c.size)]
+	return hits
+}
+
+func TestTiersServeAndWriteWhatThreeSimulatedCachesDo(t *testing.T) {
+	const block = 4
+	for seed := range uint64(40) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		caches := []naiveCache{{size: 1 + random.IntN(10)}, {size: 1 + random.IntN(30)}, {size: 1 + random.IntN(90)}}
+		want := []answerSize{{caches[0].size, 0}, {caches[1].size, 0}, {caches[2].size, 0}}
+		var text strings.Builder
+		computed := 0
+		for range 200 {
+			tokens := 1 + random.IntN(8*block)
+			var ids, prompt []string
+			for len(ids)*block < tokens {
+				ids = append(ids, fmt.Sprint(random.IntN(2)))
+				prompt = append(prompt, strings.Join(ids, ","))
+			}
+			fmt.Fprintf(&text, `{"input_length": %d, "hash_ids": [%s]}`+"\n", tokens, strings.Join(ids, ","))
+			served := 0
+			for i := range caches {
+				hits := max(caches[i].serve(prompt[:tokens/block]), served)
+				want[i].CachedTokens += int64((hits - served) * block)
+				served = hits
+			}
+			computed += tokens/block - served
+		}
+		got := ask(t, text.String(), strings.Fields(fmt.Sprintf("- -block-tokens %d -gpu %d -ram %d -disk %d", block, caches[0].size, caches[1].size, caches[2].size))...)
+		require.Equal(t, want, got.Tiers, "seed %d", seed)
+		require.Equal(t, map[string]float64{"read_blocks": float64(want[2].CachedTokens / block), "written_blocks": float64(computed)}, got.Disk, "seed %d", seed)
+	}
+}
+
+func TestTheJSONLeavesOutWhatIsUnknown(t *testing.T) {
+	out, _, err := run(t, `{"input_length": 1024, "hash_ids": [1, 2]} {"input_length": 1536, "hash_ids": [1, 2, 3]}`, "-json", "-sizes", "4", "-")
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"version": 1, "format": "Mooncake", "files": 1, "requests": 2, "requests_without_ids": 0,
+		"prompt_tokens": 2560, "block_tokens": 512, "distinct_blocks": 3,
+		"sizes": [{"blocks": 4, "cached_tokens": 1024, "hit_rate": 0.4, "filled": false}],
+		"unbounded": {"cached_tokens": 1024, "hit_rate": 0.4},
+		"smallest": [
+			{"percent_of_best": 50, "blocks": 1, "cached_tokens": 512, "hit_rate": 0.2, "filled": true},
+			{"percent_of_best": 90, "blocks": 2, "cached_tokens": 1024, "hit_rate": 0.4, "filled": true},
+			{"percent_of_best": 99, "blocks": 2, "cached_tokens": 1024, "hit_rate": 0.4, "filled": true}]}`, out)
+
+	out, _, err = run(t, "", "-json", "-sizes", "1000", "-model", llama70B, dialects+"unchained.jsonl")
+	require.NoError(t, err)
+	assert.Contains(t, out, `"sizes":[{"blocks":1000,"bytes":167772160000,"cached_tokens":0,`)
+}
+
+func TestTheTableShowsAWholePurchase(t *testing.T) {
+	// A block is 1 GiB. The second request finds one block on the GPU and one in
+	// RAM, and the last finds four that only the disk still has.
+	const trace = `{"timestamp": 0, "input_length": 1024, "hash_ids": [1, 2]}
+		{"timestamp": 1000, "input_length": 2048, "hash_ids": [1, 2, 3, 4]}
+		{"timestamp": 2000, "input_length": 1024, "hash_ids": [5, 6]}
+		{"timestamp": 4000, "input_length": 2304, "hash_ids": [1, 2, 3, 4, 7]}`
+	out, warnings, err := run(t, trace, strings.Fields("-token-bytes 2MiB -gpu 1 -ram 2.5GiB -disk 8GiB -prefill-rate 512 -")...)
+	require.NoError(t, err)
+	assert.Empty(t, warnings)
+	assert.Equal(t, `Trace   Mooncake: 4 requests, over 4 s, 6,400 prompt tokens
+Blocks  512 tokens each, 6 distinct
+Model   2,097,152 bytes a token (from -token-bytes), 1 GiB a block
+
+     blocks  GiB  hit rate                             tokens saved  GPU time saved
+          1    1      8.0%  ██                                  512             1 s
+          2    2     16.0%  ████                              1,024             2 s
+          4    4     32.0%  ████████                          2,048             4 s
+          8    8    ≥48.0%  ████████████                      3,072             6 s
+  unbounded    -    ≥48.0%  ████████████                      3,072             6 s
+≥ marks a lower bound: the trace was too short to fill that size.
+
+50% of the best hit rate takes 3 GiB (3 blocks).
+90% of the best hit rate takes 6 GiB (6 blocks).
+99% of the best hit rate takes 6 GiB (6 blocks).
+
+  tier  blocks  GiB  hit rate  share of hits  tokens saved  GPU time saved
+   GPU       1    1      8.0%          16.7%           512             1 s
+   RAM       2  2.5      8.0%          16.7%           512             1 s
+  disk       8    8    ≥32.0%          66.7%         2,048             4 s
+Each tier keeps a copy of every new block, and serves what the tiers above it lack.
+
+On average the disk reads 1 GiB/s and writes 1.5 GiB/s, which is 127 TiB written a day.
+`, out)
+}
+
+func TestAFigureThatWouldRestOnAGuessIsRefusedOrLeftOut(t *testing.T) {
+	const idsOnly, seconds = `{"hash_ids": [1]}`, `{"timestamp": 0.5, "input_length": 512, "hash_ids": [1]} {"timestamp": 9, "hash_ids": [1]}`
+	for _, c := range []struct{ input, args, cause string }{
+		{idsOnly, "-token-bytes 1 -", "-block-tokens"},
+		{seconds, "-disk 5 -", "-time-unit s"},
+		{`{"input_length": 130, "hash_ids": [1, 2, 3]}`, "-", "standard input: line 1: 3 ids do not fit"},
+		{`{"input_length": 900, "ids": [1, 2]}`, "-", "no request has ids"},
+		{"\n", "-", "holds no requests"},
+		{seconds, "-token-bytes 1MiB -ram 1MiB -", "less than one block"},
+		{seconds, "-token-bytes 1MiB -sizes 68719476736 -", "a size without a unit is in blocks"},
+		{"", "-disk 1TiB -", "needs -model or -token-bytes"},
+		{"", "-prefill-rate NaN -", "tokens a second"},
+		{"", "-json", "give a trace"},
+	} {
+		out, _, err := run(t, c.input, strings.Fields(c.args)...)
+		assert.ErrorContains(t, err, c.cause)
+		assert.Empty(t, out)
+	}
+	out, warnings, err := run(t, idsOnly, "-")
+	require.NoError(t, err)
+	assert.Contains(t, out, "512 tokens each (assumed")
+	assert.Contains(t, warnings, "-block-tokens")
+
+	out, warnings, err = run(t, seconds, "-json", "-")
+	require.NoError(t, err)
+	assert.NotContains(t, out, "span_seconds")
+	assert.Contains(t, warnings, "-time-unit s")
+}
+
+func TestALongRunShowsProgressAndStopsWhenTold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		from, to := io.Pipe()
+		defer to.Close()
+		go io.WriteString(to, `{"hash_ids": [1]}`+"\n") //nolint:errcheck // The progress shows that it worked.
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Hour, cancel)
+		var stdout, stderr bytes.Buffer
+		assert.ErrorIs(t, Run(ctx, []string{"-"}, cli.Streams{In: from, Out: &stdout, Err: &stderr}), context.Canceled)
+		assert.Empty(t, stdout.String())
+		assert.InDelta(t, 60, strings.Count(stderr.String(), "reading: 18 B\n"), 10, "about a line a minute")
+	})
+}
