@@ -58,9 +58,9 @@ func (t *MetricsTracker) ChunksStored(tier int, keys []lookup.Key) {
 		return
 	}
 	if toCurve {
-		t.curve.Add(picks)
+		t.curve.Add(&picks)
 	}
-	t.contents.Set(placeOf(tier), picks, contents.Held)
+	t.contents.Set(placeOf(tier), &picks, contents.Held)
 }
 
 // ChunksLost reports chunks that left a tier or the [Device], or never got into
@@ -79,7 +79,7 @@ func (t *MetricsTracker) ChunksLost(tier int, keys []lookup.Key, why Loss) {
 		t.outcomes.settle(keys, wasted)
 	}
 	if picks := sample.Pick(keys, t.contents.Shift(), sample.Room(len(keys))); picks.Any() {
-		t.contents.Set(placeOf(tier), picks, lossStates[why])
+		t.contents.Set(placeOf(tier), &picks, lossStates[why])
 	}
 }
 

@@ -43,7 +43,8 @@ func (r Request) Served(reuse Reuse) {
 	sh.computed += uint64(len(reuse.Computed))
 	sh.mu.Unlock()
 	if len(reuse.Computed) > 0 {
-		t.contents.Compute(sample.Pick(reuse.Computed, t.contents.Shift(), sample.Room(len(reuse.Computed))))
+		picks := sample.Pick(reuse.Computed, t.contents.Shift(), sample.Room(len(reuse.Computed)))
+		t.contents.Compute(&picks)
 	}
 }
 

@@ -31,9 +31,9 @@ func (r Request) Touch(keys []lookup.Key) {
 	}
 	sh.mu.Unlock()
 	if toCurve {
-		t.curve.Use(picks)
+		t.curve.Use(&picks)
 	}
-	t.contents.Touch(picks)
+	t.contents.Touch(&picks)
 }
 
 // finestShift returns a sample that holds both the curve's and that of the contents.

@@ -22,19 +22,19 @@ import (
 	"github.com/tierstat/tierstat/internal/sample"
 )
 
-// maxIdleAnchors is the most scratch space that outlives a call.
-const maxIdleAnchors = 16 << 10
-
 // Curve is the estimator. It is safe for concurrent use, and its memory grows
-// with the keys that it is given, to at most 5 MiB.
+// with the keys that it is given, to at most 5.3 MiB.
 type Curve struct {
 	sizes []int64
 	shift atomic.Uint32 // of the finest stack; it only rises
 	_     [128]byte     // Every core reads shift, so it stays off the lock's cache line.
 
+	queue queue
+	_     [128]byte
+
 	mu        sync.Mutex
 	stacks    []stack // finest first
-	anchors   []anchor
+	spare     batch
 	requested uint64
 	counters  []counter // of each size
 }
@@ -47,19 +47,23 @@ func NewCurve(sizes []int64) *Curve {
 // Shift returns the sample that the curve needs its keys picked for.
 func (c *Curve) Shift() uint32 { return c.shift.Load() }
 
-// Use counts a request for keys. A caller that picked none may skip the call,
-// and tell Read of those keys instead.
-func (c *Curve) Use(keys sample.Picks) {
-	c.mu.Lock()
-	c.requested += uint64(keys.Len())
-	c.apply(keys, (*stack).use)
-	c.mu.Unlock()
-}
+// Use counts a request for keys. A caller that picked none skips the call, and
+// tells Read of those keys instead.
+func (c *Curve) Use(keys *sample.Picks) { c.submit(keys, true) }
 
 // Add makes known the keys that the curve lacks, without counting a request.
-func (c *Curve) Add(keys sample.Picks) {
-	c.mu.Lock()
-	c.apply(keys, (*stack).add)
+func (c *Curve) Add(keys *sample.Picks) { c.submit(keys, false) }
+
+// submit leaves the work to a later call while there is little of it, or while
+// another core is busy with the stacks.
+func (c *Curve) submit(keys *sample.Picks, request bool) {
+	switch waiting := c.queue.push(keys, request); {
+	case waiting >= maxWaiting:
+		c.mu.Lock()
+	case waiting < minWaiting || !c.mu.TryLock():
+		return
+	}
+	c.catchUp()
 	c.mu.Unlock()
 }
 
@@ -67,25 +71,38 @@ func (c *Curve) Add(keys sample.Picks) {
 func (c *Curve) Clear() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.catchUp()
 	c.settle()
 	for i := range c.stacks {
 		c.stacks[i].empty()
 	}
 }
 
-func (c *Curve) apply(keys sample.Picks, change func(*stack, []anchor)) {
-	anchors := c.anchors[:0]
-	for place, hash := range keys.All() {
-		anchors = append(anchors, anchor{hash: hash, place: uint32(place)})
+// catchUp applies the waiting calls in the order that they came.
+func (c *Curve) catchUp() {
+	work := c.queue.swap(c.spare)
+	c.stacks[0].prefetch(work.anchors)
+	first := 0
+	for _, call := range work.calls {
+		c.apply(call, work.anchors[first:call.end])
+		first = call.end
 	}
-	if cap(anchors) <= maxIdleAnchors {
-		c.anchors = anchors
+	c.spare = work.emptied()
+}
+
+func (c *Curve) apply(call call, anchors []anchor) {
+	if call.request {
+		c.requested += uint64(call.keys)
 	}
 	for i := range c.stacks {
-		if anchors = weigh(anchors, c.stacks[i].shift, keys.Len()); len(anchors) == 0 {
+		s := &c.stacks[i]
+		if anchors = weigh(anchors, s.shift, call.keys); len(anchors) == 0 {
 			break
+		} else if call.request {
+			s.use(anchors)
+		} else {
+			s.add(anchors)
 		}
-		change(&c.stacks[i], anchors)
 	}
 	if c.stacks[0].filled() && len(c.stacks) > 1 && c.stacks[1].shift <= floorShift(c.sizes[0]) {
 		c.settle()
@@ -101,9 +118,7 @@ func weigh(anchors []anchor, shift uint32, keys int) []anchor {
 	kept, limit := 0, sample.Limit(shift)
 	for _, a := range anchors {
 		anchors[kept] = a
-		if a.hash <= limit {
-			kept++
-		}
+		kept += 1 - int(sample.Outside(a.hash, limit))
 	}
 	anchors = anchors[:kept]
 	next := uint32(keys) - 1 + 1<<shift

@@ -28,6 +28,7 @@ const maxOwed = 256
 func (c *Curve) Read(skipped uint64, points []Point) (requested uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.catchUp()
 	requested = c.requested + skipped
 	possible := requested - c.counters[0].requested
 	c.estimate(func(size int, misses float64, s *stack) {

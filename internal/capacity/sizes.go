@@ -21,7 +21,7 @@ func Sizes(chunks int) []int64 {
 
 const (
 	// minAnchors is the fewest sampled keys that may stand for a whole cache.
-	minAnchors = 1024
+	minAnchors = 512
 	// anchorBudget bounds the stacks that are kept for good, at about 41 bytes an anchor.
 	anchorBudget = 112 << 10
 	// shiftStep makes each stack's sample a quarter of the one before.

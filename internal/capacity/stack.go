@@ -18,10 +18,11 @@ type stack struct {
 	cuts  []int64
 	limit int
 
-	index   sample.Index
-	weights weights // of each use; zero once the key has been used again
-	total   int64
-	deepest int64 // the largest total so far
+	index      sample.Index
+	weights    weights // of each use; zero once the key has been used again
+	prefetched uint32
+	total      int64
+	deepest    int64 // the largest total so far
 
 	// found[i] is the weight of the uses that a cache of cuts[i] is the smallest
 	// to hit. Its last element is those that all missed.
@@ -38,6 +39,18 @@ func (s *stack) missed(cut int) (misses float64) {
 		misses += float64(weight)
 	}
 	return misses
+}
+
+// prefetch overlaps the cache misses that looking for these anchors would cause.
+func (s *stack) prefetch(anchors []anchor) {
+	if len(s.index.Hashes) == 0 {
+		return
+	}
+	loaded := uint32(0)
+	for _, a := range anchors {
+		loaded += s.index.Prefetch(a.hash)
+	}
+	s.prefetched = loaded
 }
 
 // use counts a request, and makes its keys the most recent, with the first on top.

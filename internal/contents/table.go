@@ -94,21 +94,12 @@ func (t *Table) Shift() uint32 { return t.shift.Load() }
 // Used reports whether the table has ever held a key.
 func (t *Table) Used() bool { return t.used.Load() }
 
-// wants reports whether any of the keys is in the table's sample, which may be
-// coarser than the one that they were picked for.
-func (t *Table) wants(keys sample.Picks) bool {
-	limit := sample.Limit(t.Shift())
-	for _, hash := range keys.All() {
-		if hash <= limit {
-			return true
-		}
+// Touch records that a request named keys. It narrows them to the table's sample.
+func (t *Table) Touch(keys *sample.Picks) {
+	if !t.Used() {
+		return
 	}
-	return false
-}
-
-// Touch records that a request named keys.
-func (t *Table) Touch(keys sample.Picks) {
-	if !t.Used() || !t.wants(keys) {
+	if keys.Narrow(t.Shift()); !keys.Any() {
 		return
 	}
 	now := markOf(t.now(), Unknown)
@@ -121,9 +112,9 @@ func (t *Table) Touch(keys sample.Picks) {
 	t.mu.Unlock()
 }
 
-// Set records that a tier stored keys, or how it lost them.
-func (t *Table) Set(tier int, keys sample.Picks, state State) {
-	if !t.wants(keys) {
+// Set records that a tier stored keys, or how it lost them. It narrows them to the table's sample.
+func (t *Table) Set(tier int, keys *sample.Picks, state State) {
+	if keys.Narrow(t.Shift()); !keys.Any() {
 		return
 	}
 	now := markOf(t.now(), state)
@@ -157,7 +148,7 @@ func (t *Table) Clear(tier int) {
 }
 
 // Compute records that keys had to be computed.
-func (t *Table) Compute(keys sample.Picks) {
+func (t *Table) Compute(keys *sample.Picks) {
 	if !keys.Any() {
 		return
 	}

@@ -48,6 +48,13 @@ func (x *Index) Find(hash uint64) (row int, slot Slot) {
 	}
 }
 
+// Prefetch loads the first slot of hash. Doing so for many hashes in a row
+// overlaps their cache misses. The caller keeps the result, or the load is dropped.
+func (x *Index) Prefetch(hash uint64) uint32 {
+	i, _ := x.locate(hash)
+	return x.slots[i]
+}
+
 // Set makes the hash that was just looked for lead to row.
 func (s Slot) Set(row int) { *s.at = s.tag | uint32(row) }
 

@@ -25,11 +25,19 @@ func Hash(key uint64) uint64 {
 // Limit returns the largest hash in the sample with this shift.
 func Limit(shift uint32) uint64 { return math.MaxUint64 >> (shift % 64) }
 
+// Outside is 1 if hash is above limit, and otherwise 0. A branch on that would
+// often be mispredicted.
+func Outside(hash, limit uint64) uint64 {
+	_, above := bits.Sub64(limit, hash, 0)
+	return above
+}
+
 // Picks marks the keys of one call that are in a sample. Callers make it before
 // they take a lock, and then visit only the marked keys.
 type Picks struct {
 	keys  []uint64
 	marks []uint64 // a bit per key
+	shift uint32
 	any   bool
 }
 
@@ -52,27 +60,40 @@ func Pick(keys []uint64, shift uint32, room []uint64) Picks {
 		marks[w] = mark(keys[w*64:min(len(keys), w*64+64)], limit)
 		all |= marks[w]
 	}
-	return Picks{keys, marks, all != 0}
+	return Picks{keys, marks, shift, all != 0}
 }
 
-// mark does not branch on a hash, as that would often be mispredicted.
 func mark(keys []uint64, limit uint64) uint64 {
 	var skipped uint64
 	for i := len(keys) - 1; i >= 0; i-- {
-		_, above := bits.Sub64(limit, Hash(keys[i]), 0)
-		skipped, _ = bits.Add64(skipped, skipped, above)
+		skipped, _ = bits.Add64(skipped, skipped, Outside(Hash(keys[i]), limit))
 	}
 	return ^skipped & (math.MaxUint64 >> (uint(64-len(keys)) % 64))
 }
 
+// Narrow unmarks the keys that are not in the sample with this shift.
+func (p *Picks) Narrow(shift uint32) {
+	if shift <= p.shift || !p.any {
+		return
+	}
+	limit, all := Limit(shift), uint64(0)
+	for w, marks := range p.marks {
+		for left := marks; left != 0; left &= left - 1 {
+			marks ^= left & -left & -Outside(Hash(p.keys[w*64+bits.TrailingZeros64(left)]), limit)
+		}
+		p.marks[w], all = marks, all|marks
+	}
+	p.shift, p.any = shift, all != 0
+}
+
 // Len returns the number of keys, picked or not.
-func (p Picks) Len() int { return len(p.keys) }
+func (p *Picks) Len() int { return len(p.keys) }
 
 // Any reports whether a key was picked.
-func (p Picks) Any() bool { return p.any }
+func (p *Picks) Any() bool { return p.any }
 
 // All yields the place and hash of each picked key, in order.
-func (p Picks) All() iter.Seq2[int, uint64] {
+func (p *Picks) All() iter.Seq2[int, uint64] {
 	return func(yield func(int, uint64) bool) {
 		for w, marks := range p.marks {
 			for ; marks != 0; marks &= marks - 1 {
