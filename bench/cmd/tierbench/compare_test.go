@@ -42,15 +42,14 @@ func TestCompareOpensAStoredRunAndShowsTheChanges(t *testing.T) {
 	assert.Regexp(t, `\nrequest\n  count +200 +250 +\+25.0%\n`, output)
 	assert.Regexp(t, `\nservice\n  count +200 +–\n`, output)
 	assert.Regexp(t, `\nother\n  count +– +250\n`, output)
-	assert.Regexp(t, `\n  hit rate +[\d.]+% +[\d.]+% +same\n`, output)
-	assert.Regexp(t, `\nsettings that differ\n  -seed +1 +2\n$`, output)
+	assert.Regexp(t, `\nsettings that differ\n  -seed +1 +2\n\n`, output)
 }
 
 func TestCompareSaysWhatIsWrongWithARun(t *testing.T) {
 	running := sampleRun(t, [3]string{"status.json", "completed", "running"})
 	require.NoError(t, os.Remove(filepath.Join(running, "stats.jsonl")))
 	for message, run := range map[string]string{
-		"format version 2 is newer": sampleRun(t, [3]string{"status.json", `"format_version": 1`, `"format_version": 2`}, [3]string{"status.json", `"completed"`, `[]`}),
+		"format version 3 is newer": sampleRun(t, [3]string{"status.json", `"format_version": 1`, `"format_version": 3`}, [3]string{"status.json", `"completed"`, `[]`}),
 		"has no format_version":     sampleRun(t, [3]string{"status.json", "format_version", "x"}),
 		"stats.jsonl: row 1":        sampleRun(t, [3]string{"stats.jsonl", `"requests":200`, `"requests":"many"`}),
 		"no summary row":            sampleRun(t, [3]string{"stats.jsonl", `"summary"`, `"x"`}),
@@ -65,4 +64,15 @@ func TestCompareSaysWhatIsWrongWithARun(t *testing.T) {
 	code, output := compareRuns("one")
 	assert.Equal(t, 2, code)
 	assert.Contains(t, output, "Usage: tierbench compare RUN RUN")
+}
+
+func TestAFormat1RunShowsItsCurveButNoHitRate(t *testing.T) {
+	t.Parallel()
+	now := tierbench(t, 0, "-trace", smallTrace(t, 0), "-users", "1", "-primary-chunks", "200").results(t)
+	code, output := compareRuns(sampleRun(t), string(now))
+	require.Zero(t, code, output)
+	assert.Regexp(t, `\ncache\n  hit rate +– +41.7%\n  from 0:primary +– +41.7%\n`, output)
+	assert.Regexp(t, `\ntier 0:primary\n  lookup hits +546 +5 .*\n  of requested chunks +24.0% +41.7% `, output)
+	assert.Regexp(t, `\ncapacity curve\n  50 chunks +9.3% +≥ 41.7%\n  100 chunks +16.5% +≥ 41.7%\n`, output)
+	assert.Contains(t, output, "A is in format 1")
 }

@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 }
 
 var allFiles = []string{
-	"failures.csv", "logs.txt", "report.html", "server_summary.json", "stats.csv", "stats.jsonl", "stats_history.csv", "status.json", "traces.txt",
+	"failures.csv", "hit_rates.csv", "logs.txt", "report.html", "server_summary.json", "stats.csv", "stats.jsonl", "stats_history.csv", "status.json", "traces.txt",
 }
 
 // process is tierbench, with a working folder and a temporary folder of its own.
@@ -147,6 +147,15 @@ func smallTrace(t *testing.T, firstKey int) string {
 		fmt.Fprintf(&text, "{\"hash_ids\": [%d, %d, %d]}\n", firstKey+k[0], firstKey+k[1], firstKey+k[2])
 	}
 	return write(t, text.String())
+}
+
+// classTrace has two requests of 300 tokens for one class, of which the second
+// finds 256, and one of 200 for another.
+func classTrace(t *testing.T, class string) string {
+	name, err := json.Marshal(class)
+	require.NoError(t, err)
+	line := fmt.Sprintf(`{"class": %s, "block_size": 256, "input_length": 300, "hash_ids": [1, %%d]}`+"\n", name)
+	return write(t, fmt.Sprintf(line, 2)+fmt.Sprintf(line, 3)+`{"class": "tenant-b", "block_size": 256, "input_length": 200, "hash_ids": [9]}`)
 }
 
 func serve(t *testing.T, handler http.HandlerFunc) string {

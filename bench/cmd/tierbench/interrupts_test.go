@@ -129,3 +129,16 @@ func TestASignalEndsARunWhoseOutputIsBlocked(t *testing.T) {
 	assert.Len(t, filesUnder(t, p.dir), len(allFiles))
 	assert.Empty(t, filesUnder(t, p.temp))
 }
+
+func TestTheNextRunRemovesTheCacheOfAKilledOne(t *testing.T) {
+	t.Parallel()
+	killed := start(t, "-rate", "100", "-duration", "1h")
+	killed.awaitCacheFiles(t)
+	killed.Stop(t, os.Kill)
+	require.NotEmpty(t, filesUnder(t, killed.temp))
+
+	next := prepare(t, "-trace", smallTrace(t, 0))
+	next.cmd.Env = killed.cmd.Env
+	next.start(t).exits(t, 0)
+	assert.Empty(t, filesUnder(t, killed.temp))
+}

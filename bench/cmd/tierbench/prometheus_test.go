@@ -31,7 +31,7 @@ func TestServerFiguresAreForTheRunAlone(t *testing.T) {
 
 	check := func(t *testing.T, p *process, source string) object {
 		summary := p.exits(t, 0).results(t).json(t, "server_summary.json")
-		assert.Subset(t, summary, object{"source": source, "requested_chunks": 12.0, "hits": 5.0, "restarts": 0.0}, p.Output())
+		assert.Subset(t, summary, object{"source": source, "requested_chunks": 12.0, "hits": 5.0, "hit_rate": 5.0 / 12, "restarts": 0.0}, p.Output())
 		return summary
 	}
 	t.Run("from the server", func(t *testing.T) {
@@ -47,6 +47,15 @@ func TestServerFiguresAreForTheRunAlone(t *testing.T) {
 		summary := check(t, start(t, "-target", server.URL, "-trace", smallTrace(t, 100), "-users", "1", "-prometheus-url", prometheus.URL), "prometheus")
 		assert.Equal(t, summary["direct"].(object)["capacity_curve"], summary["capacity_curve"])
 		assert.Subset(t, summary["tiers"].([]any)[1], object{"tier": "1:fs", "write_bytes": 7 * 1024.0})
+	})
+	t.Run("by class", func(t *testing.T) {
+		p := tierbench(t, 0, "-target", server.URL, "-trace", classTrace(t, `a"b\é`), "-users", "1", "-prometheus-url", prometheus.URL)
+		summary := p.results(t).json(t, "server_summary.json")
+		assert.Subset(t, summary["classes"].([]any)[0], object{"class": `a"b\é`, "prompt_tokens": 600.0, "cached_tokens": 256.0})
+		for _, figure := range []string{"hit_rate", "hit_rate_by_tier", "classes", "causes", "contents", "advice", "primary_chunks"} {
+			require.NotNil(t, summary[figure], figure)
+			assert.Equal(t, summary["direct"].(object)[figure], summary[figure], figure)
+		}
 	})
 	t.Run("from native histograms", func(t *testing.T) {
 		native.Post(t, 1000, 1001)

@@ -45,6 +45,7 @@ func (s *loadRun) add(name string, render func() ([]byte, error)) {
 // publish says what was measured and where it is. Its error is the run's.
 func (s *loadRun) publish(stdout io.Writer) error {
 	s.add(results.ServerFile, s.run.ServerJSON)
+	s.add(results.HitRatesFile, s.run.HitRatesCSV)
 	s.add(results.ReportFile, func() ([]byte, error) { return s.draw(&s.run) })
 	summary := report.Summary(&s.run)
 	fmt.Fprintf(stdout, "\n%s\n", summary)

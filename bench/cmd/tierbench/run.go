@@ -47,6 +47,7 @@ type loadRun struct {
 		harvest.Source
 		io.Closer
 	}
+	faults        faultLog
 	prometheus    *harvest.Prometheus
 	prometheusErr error
 }
@@ -179,7 +180,10 @@ func (s *loadRun) openTarget() error {
 		return nil
 	}
 	config := s.options.cache
-	config.Faults.Notify = func(fault kvcache.Fault) { s.journal.log("disk fault: " + string(fault)) }
+	config.Faults.Notify = func(fault kvcache.Fault) {
+		s.faults.note(fault)
+		s.journal.log("disk fault: " + string(fault))
+	}
 	cache, err := kvcache.Open(config)
 	if err != nil {
 		return fmt.Errorf("cannot open the cache: %w", err)
@@ -199,6 +203,7 @@ func (s *loadRun) measure() (failure error) {
 	endProgress := s.showProgress(runner.Recorder)
 	s.run.Measured, failure = runner.Run(s.interrupts.stop, s.interrupts.hurry)
 	endProgress()
+	s.run.Faults = s.faults.during(s.run.Measured.Start, s.run.Measured.Elapsed)
 	if s.run.Status.State = results.Completed; s.interrupts.stop.Err() != nil {
 		s.run.Status.State = results.Interrupted
 	}

@@ -43,7 +43,7 @@ func TestARunPublishesEveryFile(t *testing.T) {
 	assert.Empty(t, filesUnder(t, p.temp))
 	assert.NotContains(t, p.Output(), "\r", "no bar without a terminal")
 
-	assert.Equal(t, object{"format_version": 1.0, "state": "completed", "exit_code": 0.0, "stats_generated": true}, run.json(t, "status.json"))
+	assert.Equal(t, object{"format_version": 2.0, "state": "completed", "exit_code": 0.0, "stats_generated": true}, run.json(t, "status.json"))
 	_, request := run.row(t, "request")
 	assert.Equal(t, []any{4.0, 0.0}, []any{request["requests"], request["failures"]})
 	for _, name := range []string{"rate", "p50", "p90", "p99", "p99_9", "p99_99"} {
@@ -57,9 +57,15 @@ func TestARunPublishesEveryFile(t *testing.T) {
 
 	server := run.json(t, "server_summary.json")
 	assert.Equal(t, []any{"tracker", 12.0, 5.0}, []any{server["source"], server["requested_chunks"], server["hits"]})
+	assert.Subset(t, server, object{"prompt_tokens": 12 * 512.0, "cached_tokens": 5 * 512.0, "hit_rate": 5.0 / 12, "primary_chunks": 2500.0})
+	assert.Equal(t, []any{object{"cause": "new", "chunks": 7.0, "share": 1.0}}, server["causes"])
+	assert.Subset(t, server["contents"].([]any)[0], object{"tier": "0:primary", "fullness": 7.0 / 2500, "stored": 7.0, "evicted": 0.0})
 	assert.Len(t, server["capacity_curve"], 9)
+	assert.Equal(t, object{"chunks": 625.0, "hit_rate": 5.0 / 12, "lower_bound": true}, server["capacity_curve"].([]any)[0])
 	assert.Equal(t, "4", run.sheet(t, "stats.csv")[0]["requests"])
-	assert.Contains(t, run.sheet(t, "stats_history.csv")[0], "hits_0:primary")
+	assert.Subset(t, run.sheet(t, "stats_history.csv")[0], map[string]string{
+		"hits_0:primary": "5", "prompt_tokens": "6144", "cached_tokens_0:primary": "2560", "computed_new": "7", "fullness_0:primary": "0.0028", "fault": "",
+	})
 	assert.Empty(t, run.sheet(t, "failures.csv"))
 	assert.Len(t, run.sheet(t, "traces.txt"), 4)
 	assert.True(t, strings.HasPrefix(run.text(t, "traces.txt"), "time\tname\tduration_ms\tlatency_source\ttrace_id\terr\n"))
@@ -75,6 +81,37 @@ func TestSizesAndFaultsReachTheCache(t *testing.T) {
 	server := run.json(t, "server_summary.json")
 	assert.Positive(t, server["tiers"].([]any)[1].(object)["cascade_failures"])
 	assert.Equal(t, 100.0, server["capacity_curve"].([]any)[0].(object)["chunks"])
+	assert.Equal(t, "full", run.sheet(t, "stats_history.csv")[0]["fault"])
+	assert.Regexp(t, `<g class="fault">.*>full<`, run.text(t, "report.html"))
+}
+
+func TestEachClassHasItsHitRateAndStaysText(t *testing.T) {
+	t.Parallel()
+	const odd = "=1+1 <b>\x1b[2J"
+	p := tierbench(t, 0, "-trace", classTrace(t, odd), "-users", "1")
+	assert.Contains(t, p.Output(), "hit rate 32.0% of 800 tokens (0:primary 32.0%, 1:fs 0.0%)")
+	assert.Regexp(t, `\n  "=1\+1 <b>\\x1b\[2J" +42.7% of 600 tokens .*\n  tenant-b +0.0% of 200 tokens`, p.Output())
+
+	run := p.results(t)
+	assert.Subset(t, run.json(t, "server_summary.json")["classes"].([]any)[0], object{"class": odd, "hit_rate": 256.0 / 600})
+	assert.Contains(t, run.sheet(t, "hit_rates.csv"), map[string]string{
+		"tag": "untagged", "test_name": "small", "class": "'" + odd, "tier": "0:primary",
+		"prompt_tokens": "600", "cached_tokens": "256", "hit_rate": "0.4266666666666667",
+	})
+	assert.Contains(t, run.text(t, "report.html"), "1 &lt;b&gt;")
+	_, compared := compareRuns(string(run), string(run))
+	assert.Regexp(t, `\nclass tenant-b\n  hit rate +0.0% +0.0% +same\n  from 0:primary `, compared)
+	assert.NotContains(t, p.Output()+compared+run.text(t, "logs.txt"), "\x1b")
+}
+
+func TestATargetWithoutATrackerHasNoHitRate(t *testing.T) {
+	t.Parallel()
+	p := tierbench(t, 0, "-trace", smallTrace(t, 0), "-target", serve(t, func(http.ResponseWriter, *http.Request) {}))
+	assert.Contains(t, p.Output(), "hit rate unknown")
+	run := p.results(t)
+	assert.Subset(t, run.json(t, "server_summary.json"), object{"hit_rate": nil, "prompt_tokens": nil, "classes": nil})
+	assert.Empty(t, run.sheet(t, "hit_rates.csv"))
+	assert.Subset(t, run.sheet(t, "stats_history.csv")[0], map[string]string{"hit_rate": ""})
 }
 
 func TestNamesAndTagsStayTextAndInsideDest(t *testing.T) {

@@ -3,8 +3,9 @@
 package harvest
 
 import (
-	"strconv"
 	"time"
+
+	"github.com/tierstat/tierstat/tiering"
 
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
 	"github.com/tierstat/tierstat/metrics"
@@ -17,15 +18,30 @@ type Figures struct {
 	// Restarts is how often the target started afresh in the window.
 	Restarts *int `json:"restarts"`
 
-	RequestedChunks    *float64   `json:"requested_chunks"`
+	Reuse
+	Classes  []Class    `json:"classes"`
+	Causes   []Cause    `json:"causes"`
+	Advice   string     `json:"advice,omitempty"`
+	Contents []Contents `json:"contents"`
+
+	RequestedChunks *float64 `json:"requested_chunks"`
+	// Hits is the lookups that found their chunk, delivered or not.
 	Hits               *float64   `json:"hits"`
-	HitRate            *float64   `json:"hit_rate"`
 	AllocationFailures *float64   `json:"promotion_allocation_failures"`
 	Tiers              []Tier     `json:"tiers"`
 	CapacityCurve      []Capacity `json:"capacity_curve"`
+	// PrimaryChunks is the primary tier's size at the end, or zero.
+	PrimaryChunks int64 `json:"primary_chunks,omitempty"`
 }
 
-// Tier is one tier's part of the figures.
+// Cause is the computed chunks that had one cause.
+type Cause struct {
+	Name   string  `json:"cause"`
+	Chunks float64 `json:"chunks"`
+	Share  float64 `json:"share"`
+}
+
+// Tier is one tier's lookups and transfers.
 type Tier struct {
 	Label   string  `json:"tier"`
 	Queries float64 `json:"queries"`
@@ -50,6 +66,8 @@ type Tier struct {
 type Capacity struct {
 	Chunks  int64   `json:"chunks"`
 	HitRate float64 `json:"hit_rate"`
+	// LowerBound is whether a cache of this size had not filled yet.
+	LowerBound bool `json:"lower_bound"`
 }
 
 // Known reports whether there are any figures.
@@ -57,60 +75,65 @@ func (f Figures) Known() bool { return f.Hits != nil }
 
 // totals is what was counted in a window, whichever way it was read.
 type totals struct {
-	start, end time.Time
-	restarts   int
-	tiers      []string
-	capacities []int64
-	// value sums a counter over the labels that are left out; observed does the
-	// same for a histogram.
-	value    func(m metrics.Metric, labels ...string) float64
+	metrics.Snapshot
+	restarts int
+	// observed stands in for the histograms, of which Prometheus is asked only this much.
 	observed func(m metrics.Metric, tier string) (count, seconds float64)
 }
 
 func (t totals) figures() Figures {
-	requested, hits := t.value(metrics.RequestedChunks), t.value(metrics.ChunkHits)
-	share := func(chunks float64) *float64 {
-		if requested == 0 {
-			return nil
-		}
-		return new(min(max(chunks/requested, 0), 1))
-	}
 	f := Figures{
-		Start: new(t.start.UTC()), End: new(t.end.UTC()), Restarts: &t.restarts,
-		RequestedChunks: &requested, Hits: &hits, HitRate: share(hits),
-		AllocationFailures: new(t.value(metrics.AllocationFailures)),
+		Start: new(t.Start().UTC()), End: new(t.End().UTC()), Restarts: &t.restarts,
+		Reuse: reuseOf(t.Reuse()), Advice: t.Advice(), Contents: t.contents(),
+		RequestedChunks: new(float64(t.Requested())), Hits: new(float64(t.Hits())),
+		AllocationFailures: new(t.Value(metrics.AllocationFailures)),
 	}
-	for _, tier := range t.tiers {
-		promotions, _ := t.observed(metrics.PromotionLatency, tier)
-		f.Tiers = append(f.Tiers, Tier{
-			Label:             tier,
-			Queries:           t.value(metrics.ChunkQueries, tier),
-			Hits:              t.value(metrics.ChunkHits, tier),
-			HitShare:          share(t.value(metrics.ChunkHits, tier)),
-			ReadBytes:         t.value(metrics.ReadBytes, tier),
-			WriteBytes:        t.value(metrics.WriteBytes, tier),
-			Promotions:        promotions,
-			PromotionFailures: t.value(metrics.PromotionFailures, tier),
-			CascadeFailures:   t.value(metrics.CascadeFailures, tier),
-			StoresDropped:     t.value(metrics.StoresDropped, tier),
-			ChunksDropped:     t.value(metrics.ChunksDropped, tier),
-			PromotedUsed:      t.value(metrics.PromotedChunks, tier, "used"),
-			PromotedWasted:    t.value(metrics.PromotedChunks, tier, "wasted"),
-			LookupMean:        mean(t.observed(metrics.LookupSyncDelay, tier)),
-			PromotionMean:     mean(t.observed(metrics.PromotionLatency, tier)),
-		})
+	for _, class := range t.Classes() {
+		f.Classes = append(f.Classes, Class{class.Class, reuseOf(class)})
 	}
-	for _, chunks := range t.capacities {
-		if rate := share(requested - t.value(metrics.CapacityMisses, strconv.FormatInt(chunks, 10))); rate != nil {
-			f.CapacityCurve = append(f.CapacityCurve, Capacity{chunks, *rate})
-		}
+	for _, cause := range t.Causes() {
+		f.Causes = append(f.Causes, Cause{cause.Cause, float64(cause.Chunks), cause.Share})
 	}
+	for _, tier := range t.Tiers() {
+		f.Tiers = append(f.Tiers, t.tier(tier))
+	}
+	for _, point := range t.CapacityCurve() {
+		f.CapacityCurve = append(f.CapacityCurve, Capacity(point))
+	}
+	f.PrimaryChunks = t.Tier(tiering.Primary).Usage.CapacityChunks
 	return f
 }
 
-func mean(count, seconds float64) *float64 {
-	if count == 0 {
+func (t totals) tier(tier metrics.TierStats) Tier {
+	promotions, _ := t.observed(metrics.PromotionLatency, tier.Label)
+	return Tier{
+		Label:             tier.Label,
+		Queries:           float64(tier.Queries),
+		Hits:              float64(tier.Hits),
+		HitShare:          optional(min(1, float64(tier.Hits)/float64(t.Requested())), t.Requested() > 0),
+		ReadBytes:         float64(tier.Promotions.Bytes),
+		WriteBytes:        float64(tier.Cascades.Bytes),
+		Promotions:        promotions,
+		PromotionFailures: float64(tier.Promotions.Failures),
+		CascadeFailures:   float64(tier.Cascades.Failures),
+		StoresDropped:     float64(tier.StoresDropped),
+		ChunksDropped:     float64(tier.ChunksDropped),
+		PromotedUsed:      float64(tier.ChunksUsed),
+		PromotedWasted:    float64(tier.ChunksWasted),
+		LookupMean:        t.mean(metrics.LookupSyncDelay, tier.Label),
+		PromotionMean:     t.mean(metrics.PromotionLatency, tier.Label),
+	}
+}
+
+// mean returns a histogram's mean in milliseconds.
+func (t totals) mean(m metrics.Metric, tier string) *float64 {
+	count, seconds := t.observed(m, tier)
+	return optional(load.Milliseconds(time.Duration(seconds/count*float64(time.Second))), count > 0)
+}
+
+func optional(value float64, known bool) *float64 {
+	if !known {
 		return nil
 	}
-	return new(load.Milliseconds(time.Duration(seconds / count * float64(time.Second))))
+	return &value
 }

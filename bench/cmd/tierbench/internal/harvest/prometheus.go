@@ -80,18 +80,18 @@ func (p *Prometheus) Finish(ctx context.Context, waiting func()) (Figures, error
 	}
 	// Raw samples give exact counts, where increase() would extrapolate.
 	labels := p.scraped.Merge(p.labels)
-	window := fmt.Sprintf("[%dms]", end-p.baseline+1)
-	streams := countersOf(func(name string) (some model.Matrix) {
+	found := scrapes{start: p.baseline, end: end, targetLabels: p.scraped}
+	found.fetch(func(name string, since model.Time) (some model.Matrix) {
 		if err == nil {
-			some, err = query[model.Matrix](ctx, p, name+selector(labels)+window, end.Time(), time.Minute)
+			some, err = query[model.Matrix](ctx, p, fmt.Sprintf("%s%s[%dms]", name, selector(labels), end-since+1), end.Time(), time.Minute)
 		}
 		return some
 	})
 	if err != nil {
 		return Figures{}, err
 	}
-	t := increasesOf(streams, p.baseline, end).totals()
-	if len(t.tiers) == 0 {
+	t := found.totals()
+	if len(t.Tiers()) == 0 {
 		return Figures{}, fmt.Errorf("it has no tracker's series with the labels %s", selector(labels))
 	}
 	if slices.Sort(p.warnings); len(p.warnings) > 0 {

@@ -1,6 +1,10 @@
 package harvest
 
 import (
+	"slices"
+
+	"github.com/tierstat/tierstat/internal/series"
+
 	"context"
 	"errors"
 	"fmt"
@@ -20,48 +24,42 @@ type Source interface {
 	Stats(context.Context) (metrics.Snapshot, error)
 }
 
-// Second is what the tracker counted in one second of a run.
-type Second struct {
-	// Known is false if no reading came; a later second then has its counts.
-	Known     bool
-	Requested uint64
-	// Hits is by tier label.
-	Hits map[string]uint64
-	// Promotions and Cascades are those in flight at its end.
-	Promotions, Cascades int
-
-	StoresDropped, FailedJobs, AllocationFailures uint64
-}
-
 // Window is what a [Watcher] saw.
 type Window struct {
-	Figures  Figures
-	Snapshot metrics.Snapshot
-	History  []Second
+	Figures Figures
+	// History has a snapshot of the main series for each second. If no reading
+	// came in a second, its snapshot is empty and a later one has its counts.
+	History []metrics.Snapshot
 }
+
+// WasRead reports whether a second of the history has figures.
+func WasRead(second metrics.Snapshot) bool { return !second.End().IsZero() }
 
 // Watcher reads a source every second and adds up the changes. So earlier
 // traffic is left out, and a restart loses at most the second before it.
 type Watcher struct {
 	source Source
-	start  time.Time
-	stop   context.CancelFunc
-	done   chan struct{}
+	// began is before the first reading, and start after it.
+	began, start time.Time
+	stop         context.CancelFunc
+	done         chan struct{}
 
 	// These belong to the goroutine until done is closed.
+	differ   series.Differ
 	last     metrics.Snapshot
 	lastAsk  time.Time // when last was asked for
-	window   Window
-	counted  bool
+	total    metrics.Accumulator
+	history  []metrics.Snapshot
 	restarts int
 	gap      error // why a part of the window is missing
 }
 
 // Watch takes the first reading, and goes on in the background until Finish.
 func Watch(ctx context.Context, source Source) *Watcher {
-	w := &Watcher{source: source, done: make(chan struct{}), lastAsk: time.Now()}
+	w := &Watcher{source: source, done: make(chan struct{}), began: time.Now(), lastAsk: time.Now()}
 	if first, err := w.ask(ctx); err == nil {
 		w.last = first
+		w.differ.Advance(series.Set(first))
 	}
 	w.start = time.Now()
 	ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -91,15 +89,18 @@ func (w *Watcher) Finish(ctx context.Context, seconds int) (Window, error) {
 	for err == nil && w.last.Value(metrics.ActivePromotions)+w.last.Value(metrics.ActiveCascades) > 0 && pause(settling, 20*time.Millisecond) == nil {
 		err = w.read(context.WithoutCancel(ctx))
 	}
-	if !w.counted {
+	if len(w.history) == 0 {
 		return Window{}, errors.Join(w.gap, err)
 	}
 	if err != nil {
 		err = fmt.Errorf("the last %v are missing: %w", time.Since(w.lastAsk).Round(time.Second), err)
 	}
-	w.window.Figures = totalsOf(w.window.Snapshot, w.restarts).figures()
-	w.window.History = fit(w.window.History, seconds)
-	return w.window, errors.Join(w.gap, err)
+	total := w.total.Stats()
+	observed := func(m metrics.Metric, tier string) (count, seconds float64) {
+		h := total.Histogram(m, tier)
+		return float64(h.Count()), h.Sum()
+	}
+	return Window{totals{total, w.restarts, observed}.figures(), fit(w.history, seconds)}, errors.Join(w.gap, err)
 }
 
 func (w *Watcher) ask(ctx context.Context) (metrics.Snapshot, error) {
@@ -118,79 +119,73 @@ func (w *Watcher) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	change := metrics.Snapshot(w.differ.Since(series.Set(now)))
+	w.differ.Advance(series.Set(now))
 	// Lengths of time are compared, because the two clocks may disagree.
-	switch age := now.End().Sub(now.Start()); {
+	age, first := now.End().Sub(now.Start()), w.last.Start().IsZero()
+	switch {
 	case now.Start().Equal(w.last.Start()):
-		w.add(now.Minus(w.last))
 	case age <= time.Since(w.lastAsk):
-		if !w.last.Start().IsZero() {
+		if !first {
 			w.restarts++
 		}
-		w.add(now)
-	case w.last.Start().IsZero():
+	case first:
 		w.gap = fmt.Errorf("the first %v are missing: the target did not answer", time.Since(w.start).Round(time.Second))
 	default:
-		w.gap = errors.New("parts are missing: more than one tracker answers at the target's URL")
+		w.gap = errors.New("parts may be missing: more than one tracker answered at the target's URL")
+	}
+	if change.End().Sub(change.Start()) > time.Since(w.began) && !now.Start().Equal(w.last.Start()) {
+		// This tracker is new to us but older than the run, so its counts may be too.
+		w.total.Add(now.Minus(now))
+	} else {
+		w.add(change)
 	}
 	w.last, w.lastAsk = now, asked
 	return nil
 }
 
 func (w *Watcher) add(change metrics.Snapshot) {
-	w.counted, w.window.Snapshot = true, w.window.Snapshot.Plus(change)
-	second := Second{Known: true, Requested: change.Requested(), Hits: map[string]uint64{}}
-	second.AllocationFailures = uint64(change.Value(metrics.AllocationFailures))
-	for _, tier := range change.Tiers() {
-		second.Hits[tier.Label] = tier.Hits
-		second.Promotions += tier.Promotions.Active
-		second.Cascades += tier.Cascades.Active
-		second.StoresDropped += tier.StoresDropped
-		second.FailedJobs += tier.Promotions.Failures + tier.Cascades.Failures
-	}
+	w.total.Add(change)
 	seconds := max(1, int(time.Since(w.start).Round(time.Second)/time.Second))
-	w.window.History = fit(w.window.History, seconds)
-	w.window.History[seconds-1].add(second)
+	w.history = fit(w.history, seconds)
+	w.history[seconds-1] = join(w.history[seconds-1], slim(change))
+}
+
+// charted are the metrics that the history keeps.
+var charted = []metrics.Metric{
+	metrics.PromptTokens, metrics.CachedTokens, metrics.ComputedChunks, metrics.RequestedChunks, metrics.ChunkHits,
+	metrics.TierChunks, metrics.TierCapacityChunks, metrics.TierBytes, metrics.TierCapacityBytes,
+	metrics.ActivePromotions, metrics.ActiveCascades, metrics.StoresDropped,
+	metrics.PromotionFailures, metrics.CascadeFailures, metrics.AllocationFailures,
+}
+
+// slim keeps a second small: it has only the charted metrics, and one class for all.
+func slim(s metrics.Snapshot) metrics.Snapshot {
+	return metrics.Snapshot(series.Set(s).Map(func(id series.ID) (series.ID, bool) {
+		m := metrics.Metric(id.Metric)
+		if m == metrics.PromptTokens || m == metrics.CachedTokens {
+			id.Variant = metrics.DefaultClass
+		}
+		return id, slices.Contains(charted, m)
+	}))
 }
 
 // fit pads history to the given length, or folds the excess into its last second.
-func fit(history []Second, seconds int) []Second {
+func fit(history []metrics.Snapshot, seconds int) []metrics.Snapshot {
 	for len(history) < seconds {
-		history = append(history, Second{})
+		history = append(history, metrics.Snapshot{})
 	}
 	for _, excess := range history[seconds:] {
-		history[seconds-1].add(excess)
+		history[seconds-1] = join(history[seconds-1], excess)
 	}
 	return history[:seconds]
 }
 
-// add keeps the jobs in flight of the earlier reading, which was under load.
-func (s *Second) add(later Second) {
-	if !s.Known {
-		*s = later
-		return
-	}
-	s.Requested += later.Requested
-	s.StoresDropped += later.StoresDropped
-	s.FailedJobs += later.FailedJobs
-	s.AllocationFailures += later.AllocationFailures
-	for tier, hits := range later.Hits {
-		s.Hits[tier] += hits
-	}
-}
-
-func totalsOf(s metrics.Snapshot, restarts int) totals {
-	t := totals{start: s.Start(), end: s.End(), restarts: restarts, value: s.Value}
-	t.observed = func(m metrics.Metric, tier string) (count, seconds float64) {
-		h := s.Histogram(m, tier)
-		return float64(h.Count()), h.Sum()
-	}
-	for _, tier := range s.Tiers() {
-		t.tiers = append(t.tiers, tier.Label)
-	}
-	for _, point := range s.CapacityCurve() {
-		t.capacities = append(t.capacities, point.Chunks)
-	}
-	return t
+// join adds two readings of one second. It keeps the gauges of the earlier one,
+// which was taken under load.
+func join(earlier, later metrics.Snapshot) metrics.Snapshot {
+	isGauge := func(id series.ID) bool { return metrics.Metric(id.Metric).Describe().Kind == metrics.KindGauge }
+	return metrics.Snapshot(series.Set(later).Plus(series.Set(earlier), isGauge))
 }
 
 func pause(ctx context.Context, d time.Duration) error {

@@ -8,7 +8,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -45,12 +44,14 @@ func trackerWith(t *testing.T, hits int) *tiering.MetricsTracker {
 	return tracker
 }
 
-// hit makes requests for two chunks, of which the first is found.
+// hit makes requests for two chunks, of which the first is found. It holds
+// 256 of their 400 tokens.
 func hit(t *testing.T, tracker *tiering.MetricsTracker, times int) {
 	for range times {
 		request := tracker.NewRequest(t.Context())
 		request.Touch([]lookup.Key{1, 2})
 		request.Lookup(tiering.Primary, 1, lookup.Hit, time.Millisecond)
+		request.Served(tiering.Reuse{Tokens: 400, Tiers: []int{256}})
 		request.Finish()
 	}
 }
@@ -71,14 +72,15 @@ func TestWindowLeavesOutEarlierTrafficAndSpansARestart(t *testing.T) {
 		window, err := w.Finish(t.Context(), 3)
 		require.NoError(t, err)
 		assert.Equal(t, 23.0, *window.Figures.Hits)
-		assert.Equal(t, 0.5, *window.Figures.HitRate)
+		assert.Equal(t, 0.64, *window.Figures.HitRate)
 		assert.Equal(t, 1, *window.Figures.Restarts)
 		assert.Equal(t, 1.0, *window.Figures.Tiers[0].LookupMean)
-		assert.Equal(t, []Second{
-			{Known: true, Requested: 6, Hits: map[string]uint64{"0:primary": 3}},
-			{},
-			{Known: true, Requested: 40, Hits: map[string]uint64{"0:primary": 20}},
-		}, window.History)
+		var requested []uint64
+		for _, second := range window.History {
+			requested = append(requested, second.Requested())
+		}
+		assert.Equal(t, []uint64{6, 0, 40}, requested)
+		assert.False(t, WasRead(window.History[1]))
 	})
 }
 
@@ -117,32 +119,94 @@ func TestATargetThatNeverAnswersHasNoFigures(t *testing.T) {
 	assert.False(t, window.Figures.Known())
 }
 
-func TestIncreasesAreExactAcrossARestart(t *testing.T) {
-	// A stream has a sample at 10, 20, 30 and 40, except where it is negative.
-	stream := func(name string, labels model.Metric, values ...float64) *model.SampleStream {
-		s := &model.SampleStream{Metric: labels.Clone()}
-		s.Metric[model.MetricNameLabel] = model.LabelValue(name)
-		for i, value := range values {
-			if value >= 0 {
-				s.Values = append(s.Values, model.SamplePair{Timestamp: model.Time(10 * (i + 1)), Value: model.SampleValue(value)})
-			}
+// engine returns a tracker with one secondary tier, whose usage it has reported.
+func engine(t *testing.T, primaryChunks int, tier string) *tiering.MetricsTracker {
+	tracker, err := tiering.NewMetricsTracker(tiering.Config{PrimaryChunks: primaryChunks, ChunkBytes: 1, Tiers: []tiering.Tier{{Type: tier}}})
+	require.NoError(t, err)
+	tracker.SetUsage(tiering.Primary, tiering.Usage{Chunks: 750, CapacityChunks: int64(primaryChunks)})
+	tracker.SetUsage(1, tiering.Usage{Chunks: 95, CapacityChunks: 100})
+	return tracker
+}
+
+// miss makes requests of ten tokens, each for a key that was never seen.
+func miss(t *testing.T, tracker *tiering.MetricsTracker, times int) {
+	for key := range lookup.Key(times) {
+		request := tracker.NewRequest(t.Context())
+		request.Touch([]lookup.Key{key})
+		request.Served(tiering.Reuse{Tokens: 10})
+		request.Finish()
+	}
+}
+
+// assertOnlyMisses checks the figures of engine(1000, "fs") and then engine(1500,
+// "obj"), each with 500 misses.
+func assertOnlyMisses(t *testing.T, f Figures) {
+	assert.Equal(t, []float64{1, 1000, 10_000, 0}, []float64{float64(*f.Restarts), *f.RequestedChunks, *f.PromptTokens, *f.HitRate})
+	require.Len(t, f.CapacityCurve, 18)
+	for _, point := range f.CapacityCurve {
+		assert.Zero(t, point.HitRate, point.Chunks)
+		if point.Chunks != 500 { // which is just full
+			assert.Equal(t, point.Chunks > 500, point.LowerBound, point.Chunks)
 		}
-		return s
 	}
-	for name, restart := range map[string]*model.SampleStream{
-		"another counter falls": stream(metrics.Misuse.String(), model.Metric{"kind": "size"}, 1, 1, 0, 0),
-		"the start time moves":  stream(processStart, nil, 1000, 1000.5, 1025, 1025),
-	} {
-		f := increasesOf(model.Matrix{
-			restart,
-			stream(metrics.RequestedChunks.String(), nil, 100, 110, 150, 190),
-			stream(metrics.ChunkQueries.String(), model.Metric{"tier": "10:obj"}, -1, 2, 2, 3),
-			stream(metrics.ChunkQueries.String(), model.Metric{"tier": "2:fs"}, 7, 7, 7, 7),
-			stream(metrics.CapacityMisses.String(), model.Metric{"chunks": "64"}, 0, 0, 0, 50),
-		}, 10, 40).totals().figures()
-		assert.Equal(t, 1, *f.Restarts, name)
-		assert.Equal(t, 200.0, *f.RequestedChunks, name)
-		assert.Equal(t, []any{"2:fs", 7.0, "10:obj", 5.0}, []any{f.Tiers[0].Label, f.Tiers[0].Queries, f.Tiers[1].Label, f.Tiers[1].Queries}, name)
-		assert.Equal(t, []Capacity{{64, 0.75}}, f.CapacityCurve, name)
-	}
+	assert.EqualValues(t, 1500, f.PrimaryChunks)
+	assert.Equal(t, []Contents{{Label: "0:primary", Fullness: new(0.5)}, {Label: "1:obj", Fullness: new(0.95)}}, f.Contents)
+}
+
+func TestARestartWithOtherSizesAndTiersLeavesNothingStale(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{tracker: engine(t, 1000, "fs")}
+		w := Watch(t.Context(), s)
+		miss(t, s.tracker, 500)
+		s.tracker.StartCascade(1, 1) // it hangs
+		time.Sleep(1500 * time.Millisecond)
+		next := engine(t, 1500, "obj")
+		miss(t, next, 500)
+		s.use(next)
+		time.Sleep(time.Second)
+
+		window, err := w.Finish(t.Context(), 2)
+		require.NoError(t, err)
+		assertOnlyMisses(t, window.Figures)
+		assert.Equal(t, []float64{1, 0}, []float64{window.History[0].Value(metrics.ActiveCascades), window.History[1].Value(metrics.ActiveCascades)})
+	})
+}
+
+func TestSwappedTrackersCountOnceAndOnlyForTheRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		old := trackerWith(t, 100)
+		time.Sleep(time.Minute)
+		first := trackerWith(t, 0)
+		s := &server{tracker: first}
+		time.Sleep(time.Minute)
+		w := Watch(t.Context(), s)
+		time.Sleep(500 * time.Millisecond)
+		standby := trackerWith(t, 0)
+		hit(t, first, 5)
+		for _, next := range []func(){
+			func() { hit(t, standby, 7); s.use(standby) },
+			func() { s.use(old) },
+			func() { hit(t, old, 20) },
+			func() { hit(t, first, 40); s.use(first) },
+		} {
+			time.Sleep(time.Second)
+			next()
+		}
+		window, err := w.Finish(t.Context(), 5)
+		require.ErrorContains(t, err, "more than one tracker")
+		assert.Equal(t, 5.0+7+20+40, *window.Figures.Hits)
+	})
+}
+
+func TestLookupsAloneGiveNoHitRate(t *testing.T) {
+	s := &server{tracker: trackerWith(t, 0)}
+	w := Watch(t.Context(), s)
+	request := s.tracker.NewRequest(t.Context())
+	request.Touch([]lookup.Key{1})
+	request.Lookup(tiering.Primary, 1, lookup.Hit, 0)
+	request.Finish()
+	window, err := w.Finish(t.Context(), 1)
+	require.NoError(t, err)
+	assert.Equal(t, 1.0, *window.Figures.Hits)
+	assert.Zero(t, window.Figures.Reuse)
 }

@@ -26,7 +26,7 @@ var (
 
 // Target serves requests, from many goroutines at once.
 type Target interface {
-	Serve(ctx context.Context, keys []uint64, trace TraceID) (Origin, error)
+	Serve(ctx context.Context, request workload.Request, trace TraceID) (Origin, error)
 }
 
 // Runner is one run.
@@ -134,20 +134,20 @@ func (r *Runner) repeat(limit *timeout, user int) {
 		if r.over(now) {
 			return
 		}
-		keys, s, ok := r.take()
+		request, s, ok := r.take()
 		if !ok {
 			return
 		}
 		s.Started = r.now()
 		s.Planned = s.Started
-		now = r.send(limit, keys, s)
+		now = r.send(limit, request, s)
 	}
 }
 
 // followSchedule is one user of an open loop.
 func (r *Runner) followSchedule(limit *timeout) {
 	for {
-		keys, s, ok := r.take()
+		request, s, ok := r.take()
 		if !ok || r.over(s.Planned) {
 			return
 		}
@@ -160,7 +160,7 @@ func (r *Runner) followSchedule(limit *timeout) {
 		case s.Started-s.Planned > r.Plan.Timeout:
 			s.Err = errBacklog
 		default:
-			r.send(limit, keys, s)
+			r.send(limit, request, s)
 			continue
 		}
 		s.Ended, s.Unsent = s.Started, true
@@ -169,17 +169,17 @@ func (r *Runner) followSchedule(limit *timeout) {
 }
 
 // take returns the source's next request, and the start of its sample.
-func (r *Runner) take() (keys []uint64, s Sample, ok bool) {
+func (r *Runner) take() (request workload.Request, s Sample, ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.sourceErr != nil || r.over(r.lastDue) {
-		return nil, s, false
+		return request, s, false
 	}
 	request, err := r.Source.Next()
 	if err != nil {
 		r.sourceErr = err
 		close(r.exhausted)
-		return nil, s, false
+		return request, s, false
 	}
 	if r.Plan.OpenLoop() {
 		// A timestamp that goes back is not the target's delay.
@@ -187,14 +187,14 @@ func (r *Runner) take() (keys []uint64, s Sample, ok bool) {
 	}
 	s = Sample{Planned: r.lastDue, Trace: r.Recorder.Trace(r.taken)}
 	r.taken++
-	return request.Keys, s, true
+	return request, s, true
 }
 
 // send makes and records one request, and returns when it ended.
-func (r *Runner) send(limit *timeout, keys []uint64, s Sample) time.Duration {
+func (r *Runner) send(limit *timeout, request workload.Request, s Sample) time.Duration {
 	ctx := limit.start()
 	defer limit.stop()
-	s.Origin, s.Err = r.Target.Serve(ctx, keys, s.Trace)
+	s.Origin, s.Err = r.Target.Serve(ctx, request, s.Trace)
 	s.Ended = r.now()
 	if s.Err != nil && ctx.Err() != nil {
 		s.Err = context.Cause(ctx)

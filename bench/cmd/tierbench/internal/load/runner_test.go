@@ -22,7 +22,7 @@ import (
 
 type targetFunc func(context.Context) error
 
-func (f targetFunc) Serve(ctx context.Context, _ []uint64, _ TraceID) (Origin, error) {
+func (f targetFunc) Serve(ctx context.Context, _ workload.Request, _ TraceID) (Origin, error) {
 	return Primary, f(ctx)
 }
 

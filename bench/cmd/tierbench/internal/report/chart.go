@@ -1,14 +1,10 @@
 package report
 
 import (
-	"html/template"
+	"fmt"
 	"math"
 	"slices"
-	"time"
-
-	"github.com/go-analyze/charts"
-
-	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
+	"strings"
 )
 
 const (
@@ -17,92 +13,113 @@ const (
 	amber  = "#d97706"
 	red    = "#dc2626"
 	violet = "#7c3aed"
-	grey   = "#a8b3c4"
+	pink   = "#db2777"
+	dark   = "#334155"
+	grey   = "#b6c0cf"
 )
 
-// chart is a line chart. A NaN is a gap in its line.
+// chart is a figure of the page. Its positions are percentages of the plot, so
+// the plot fits any screen while its text keeps its size.
 type chart struct {
 	Title, Note string
+	X, Y        axis
 	Lines       []line
-	labels      []string
-	// labelCount is how many of the labels to show.
-	labelCount int
-	format     func(float64) string
-	// lowestTop is the least that the axis reaches.
-	lowestTop float64
-
-	logarithmic, categorical bool
-}
-
-type line struct {
-	Name, Color string
-	values      []float64
+	Bands       []band
+	Marks       []mark
 }
 
 // Empty reports whether there is nothing to draw.
 func (c chart) Empty() bool {
-	return !slices.ContainsFunc(c.Lines, func(l line) bool {
-		return slices.ContainsFunc(l.values, func(v float64) bool { return !math.IsNaN(v) })
-	})
+	return !slices.ContainsFunc(c.Lines, func(l line) bool { return l.Path != "" })
 }
 
-// SVG draws the chart. Its only text is numbers: names go in the page's legend.
-func (c chart) SVG() (template.HTML, error) {
-	font := charts.FontStyle{FontSize: 9, FontColor: charts.ColorFromHex("#5b677a")}
-	var colors []charts.Color
-	var series charts.LineSeriesList
-	lowest, highest := math.Inf(1), math.Inf(-1)
-	for _, l := range c.Lines {
-		values := make([]float64, len(l.values))
-		for i, v := range l.values {
-			if c.logarithmic { // the library has no such scale
-				v = math.Log10(max(v, load.Milliseconds(time.Nanosecond)))
-			}
-			if values[i] = charts.GetNullValue(); !math.IsNaN(v) {
-				values[i], lowest, highest = v, min(lowest, v), max(highest, v)
-			}
-		}
-		colors, series = append(colors, charts.ColorFromHex(l.Color)), append(series, charts.LineSeries{Values: values})
-	}
-	option := charts.NewLineChartOptionWithSeries(series)
-	option.Theme = charts.MakeTheme(charts.ThemeOption{
-		AxisStrokeColor: charts.ColorFromHex("#c5cdd9"), AxisSplitLineColor: charts.ColorFromHex("#edf0f5"),
-		BackgroundColor: charts.ColorWhite, TextColor: font.FontColor, SeriesColors: colors,
-	})
-	option.Padding = charts.NewBox(4, 14, 14, 2)
-	option.LineStrokeWidth = 1.8
-	option.Legend.Show = new(false)
-	option.Symbol = charts.Symbol{Shape: charts.SymbolDot, Size: 1} // shows a point between two gaps
-	if len(c.labels) <= 20 {
-		option.Symbol.Size = 2.5
-	}
-	option.XAxis = charts.XAxisOption{Labels: c.labels, LabelCount: c.labelCount, LabelFontStyle: font, BoundaryGap: new(c.categorical || len(c.labels) == 1)}
-	option.YAxis = []charts.YAxisOption{c.valueAxis(lowest, highest)}
-	option.YAxis[0].LabelFontStyle = font
-
-	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: 560, Height: 200})
-	if err := painter.LineChart(option); err != nil {
-		return "", err
-	}
-	svg, err := painter.Bytes()
-	return template.HTML(svg), err
+// line is an SVG path with its entry in the legend.
+type line struct {
+	Name, Color, Path string
+	// Style is its class in the page: empty, "dashed" or "area".
+	Style string
 }
 
-// valueAxis covers the values in powers of ten, or from zero in at most five
-// round steps.
-func (c chart) valueAxis(lowest, highest float64) charts.YAxisOption {
-	if c.logarithmic {
-		bottom, top := math.Floor(lowest), math.Floor(highest)+1
-		format := func(power float64) string { return c.format(math.Pow(10, power)) }
-		return charts.YAxisOption{Min: &bottom, Max: &top, LabelCount: int(top-bottom) + 1, ValueFormatter: format}
+// band shades the time in which a fault was on.
+type band struct {
+	Name        string
+	Left, Width float64
+}
+
+// mark is a dot.
+type mark struct {
+	Color string
+	X, Y  float64
+}
+
+type tick struct {
+	At    float64
+	Label string
+}
+
+// axis places values between two ends. For the vertical one the first end is
+// the highest value, because SVG counts from the top.
+type axis struct {
+	from, to    float64
+	logarithmic bool
+	Ticks       []tick
+}
+
+// at returns a value's position, from 0 to 100.
+func (a axis) at(value float64) float64 {
+	share := (value - a.from) / (a.to - a.from)
+	if a.logarithmic {
+		share = math.Log(value/a.from) / math.Log(a.to/a.from)
 	}
-	highest = max(highest, c.lowestTop)
+	return math.Round(10_000*min(max(share, 0), 1)) / 100
+}
+
+func (a *axis) tick(value float64, label string) { a.Ticks = append(a.Ticks, tick{a.at(value), label}) }
+
+// linearAxis reaches from zero to highest in at most five round steps.
+func linearAxis(highest float64, format func(float64) string) axis {
 	step := math.Pow(10, math.Floor(math.Log10(highest/5)))
 	for _, growth := range []float64{2, 2.5, 2} {
 		if highest > 5*step {
 			step *= growth
 		}
 	}
-	steps := math.Ceil(highest / step)
-	return charts.YAxisOption{Min: new(0.0), Max: new(steps * step), LabelCount: int(steps) + 1, ValueFormatter: c.format}
+	steps := int(math.Ceil(highest / step))
+	a := axis{from: float64(steps) * step}
+	for i := range steps + 1 {
+		a.tick(float64(i)*step, format(float64(i)*step))
+	}
+	return a
 }
+
+// logAxis covers positive values in whole powers of ten.
+func logAxis(lowest, highest float64, format func(float64) string) axis {
+	bottom, top := int(math.Floor(math.Log10(lowest))), int(math.Floor(math.Log10(highest)))+1
+	a := axis{from: math.Pow10(top), to: math.Pow10(bottom), logarithmic: true}
+	for power := bottom; power <= top; power++ {
+		a.tick(math.Pow10(power), format(math.Pow10(power)))
+	}
+	return a
+}
+
+// path joins points. A NaN leaves a gap, and a point between two gaps is a dot.
+func (c chart) path(xs, ys []float64) string {
+	var path strings.Builder
+	for i, y := range ys {
+		switch {
+		case math.IsNaN(y):
+		case i == 0 || math.IsNaN(ys[i-1]):
+			fmt.Fprintf(&path, "M%v %vh0", c.X.at(xs[i]), c.Y.at(y))
+		default:
+			fmt.Fprintf(&path, "L%v %v", c.X.at(xs[i]), c.Y.at(y))
+		}
+	}
+	return path.String()
+}
+
+// box returns the path of a rectangle.
+func (c chart) box(left, right, bottom, top float64) string {
+	return fmt.Sprintf("M%v %vH%vV%vH%[1]vz", c.X.at(left), c.Y.at(bottom), c.X.at(right), c.Y.at(top))
+}
+
+func axisPercent(share float64) string { return Number(100*share) + "%" }

@@ -10,17 +10,28 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/harvest"
+
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
 )
 
 // figure is one figure of one run.
 type figure struct {
-	section, name string
-	value         float64
-	format        func(float64) string
+	place
+	text string
+	// value is nil for a figure that is unknown or only a bound, which has no change.
+	value *float64
 	// share marks a figure whose change is in percentage points.
 	share bool
+}
+
+// place says in which row a figure goes. Rows are in the order of their part,
+// of their section's first appearance, and then of size.
+type place struct {
+	part          int
+	section, name string
+	size          int64
 }
 
 // Compare writes the figures of a and b with the change from a to b, and then the
@@ -30,10 +41,6 @@ func Compare(w io.Writer, a, b results.Stored) error {
 	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
 	row := func(name, a, b, change string) {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", Text(name), Text(a), Text(b), change)
-	}
-	heading := func(title string) {
-		row("", "", "", "")
-		row(title, "", "", "")
 	}
 	row("", "A", "B", "change")
 	row("name", a.Summary.TestName, b.Summary.TestName, "")
@@ -45,9 +52,10 @@ func Compare(w io.Writer, a, b results.Stored) error {
 	for _, p := range pair(figuresOf(a), figuresOf(b)) {
 		if p.section != section {
 			section = p.section
-			heading(section)
+			row("", "", "", "")
+			row(section, "", "", "")
 		}
-		row("  "+p.name, Optional(p.a, p.format), Optional(p.b, p.format), p.change())
+		row("  "+p.name, cmp.Or(p.runs[0].text, Unknown), cmp.Or(p.runs[1].text, Unknown), change(p.runs[0], p.runs[1]))
 	}
 
 	settingsA, settingsB := settingsOf(a), settingsOf(b)
@@ -55,7 +63,8 @@ func Compare(w io.Writer, a, b results.Stored) error {
 	maps.Copy(either, settingsB)
 	maps.DeleteFunc(either, func(name, _ string) bool { return settingsA[name] == settingsB[name] })
 	if len(either) > 0 {
-		heading("settings that differ")
+		fmt.Fprintln(table) // which ends the columns, so that a long path does not widen those above
+		row("settings that differ", "", "", "")
 	}
 	for _, name := range slices.Sorted(maps.Keys(either)) {
 		row("  "+name, cmp.Or(settingsA[name], Unknown), cmp.Or(settingsB[name], Unknown), "")
@@ -69,60 +78,122 @@ func Compare(w io.Writer, a, b results.Stored) error {
 			return err
 		}
 	}
-	return nil
+	_, err := io.WriteString(w, notesOn("A", a)+notesOn("B", b))
+	return err
 }
 
+// notesOn says what a reader must know before trusting a run's figures.
+func notesOn(name string, run results.Stored) (notes string) {
+	if run.Status.FormatVersion == 1 {
+		notes += fmt.Sprintf("\n%s is in format 1: it counted lookups, not delivered tokens, so it has no hit rate.\n"+
+			"Its curve evicted in another order, and does not say which sizes are lower bounds.\n", name)
+	}
+	for _, warning := range run.Status.Warnings {
+		notes += fmt.Sprintf("\n%s has a warning: %s\n", name, Text(warning))
+	}
+	return notes
+}
+
+// listing collects the figures of one run.
+type listing struct {
+	all []figure
+	at  place
+}
+
+func (l *listing) add(name string, value float64, format func(float64) string) {
+	l.at.name = name
+	l.all = append(l.all, figure{place: l.at, text: format(value), value: &value})
+}
+
+func (l *listing) addShare(name string, value *float64) {
+	l.at.name = name
+	l.all = append(l.all, figure{l.at, Optional(value, Percent), value, true})
+}
+
+func (l *listing) addReuse(reuse harvest.Reuse) {
+	l.addShare("hit rate", reuse.HitRate)
+	for _, tier := range reuse.ByTier {
+		l.addShare("from "+tier.Label, &tier.HitRate)
+	}
+}
+
+func (l *listing) nextPart(section string) { l.at = place{part: l.at.part + 1, section: section} }
+
 func figuresOf(run results.Stored) []figure {
-	var all []figure
-	var section string
-	add := func(name string, value float64, format func(float64) string) {
-		all = append(all, figure{section: section, name: name, value: value, format: format})
-	}
-	addShare := func(name string, value *float64) {
-		if value != nil {
-			all = append(all, figure{section, name, *value, Percent, true})
-		}
-	}
-
-	section = "throughput"
+	var l listing
+	l.nextPart("throughput")
 	total := run.Summary.Measurements
-	add("seconds", total.DurationSeconds, Number)
-	add("requests/s", total.Rate, Number)
-	add("requests/s per core", total.RatePerCore, Number)
+	l.add("seconds", total.DurationSeconds, Number)
+	l.add("requests/s", total.Rate, Number)
+	l.add("requests/s per core", total.RatePerCore, Number)
 	for _, operation := range run.Operations {
-		section = operation.Metric
-		s := operation.Measurements
-		add("count", float64(s.Requests), Number)
-		if section == load.Request {
-			add("failures", float64(s.Failures), Number)
-		}
-		if s.Requests == 0 {
-			continue
-		}
-		add("p50", s.P50, Latency)
-		add("p99", s.P99, Latency)
-		if section == load.Request {
-			add("p99.9", s.P999, Latency)
-			add("p99.99", s.P9999, Latency)
-			add("max", s.Max, Latency)
-		}
+		l.at.section = operation.Metric
+		l.addOperation(operation.Measurements.Stats, operation.Metric == load.Request)
 	}
 
-	section = "cache"
 	figures, _ := run.Server.Best()
-	addShare("hit rate", figures.HitRate)
-	for i, tier := range figures.Tiers {
-		section = "tier " + tier.Label
-		add("hits", tier.Hits, Number)
-		addShare("share of requested", tier.HitShare)
-		if i > 0 {
-			add("read", tier.ReadBytes, Bytes)
-			add("written", tier.WriteBytes, Bytes)
-			add("failed jobs", tier.PromotionFailures+tier.CascadeFailures, Number)
-			add("stores dropped", tier.StoresDropped, Number)
+	l.nextPart("cache")
+	l.addReuse(figures.Reuse)
+	for _, class := range figures.Classes {
+		if len(figures.Classes) > 1 || class.Name != "default" { // which would repeat the whole
+			l.at.section = "class " + class.Name
+			l.addReuse(class.Reuse)
 		}
 	}
-	return all
+	l.nextPart("why chunks were computed")
+	for _, cause := range figures.Causes {
+		l.addShare(cause.Name, &cause.Share)
+	}
+	l.nextPart("")
+	l.addTiers(figures)
+	l.nextPart("capacity curve")
+	for _, point := range figures.CapacityCurve {
+		l.at.name, l.at.size = count(point.Chunks)+" chunks", point.Chunks
+		f := figure{place: l.at, text: estimate(point), share: true}
+		if !point.LowerBound && run.Status.FormatVersion > 1 {
+			f.value = &point.HitRate
+		}
+		l.all = append(l.all, f)
+	}
+	return l.all
+}
+
+func (l *listing) addOperation(s load.Stats, whole bool) {
+	l.add("count", float64(s.Requests), Number)
+	if whole {
+		l.add("failures", float64(s.Failures), Number)
+	}
+	if s.Requests == 0 {
+		return
+	}
+	l.add("p50", s.P50, Latency)
+	l.add("p99", s.P99, Latency)
+	if whole {
+		l.add("p99.9", s.P999, Latency)
+		l.add("p99.99", s.P9999, Latency)
+		l.add("max", s.Max, Latency)
+	}
+}
+
+func (l *listing) addTiers(figures harvest.Figures) {
+	for i, tier := range figures.Tiers {
+		l.at.section = "tier " + tier.Label
+		l.add("lookup hits", tier.Hits, Number)
+		l.addShare("of requested chunks", tier.HitShare)
+		if i > 0 {
+			l.add("read", tier.ReadBytes, Bytes)
+			l.add("written", tier.WriteBytes, Bytes)
+			l.add("failed jobs", tier.PromotionFailures+tier.CascadeFailures, Number)
+			l.add("stores dropped", tier.StoresDropped, Number)
+		}
+	}
+	for _, tier := range figures.Contents {
+		l.at.section = "tier " + tier.Label
+		l.addShare("full", tier.Fullness)
+		if tier.Evicted != nil {
+			l.add("chunks evicted", *tier.Evicted, Number)
+		}
+	}
 }
 
 func settingsOf(run results.Stored) map[string]string {
@@ -138,45 +209,44 @@ func settingsOf(run results.Stored) map[string]string {
 	return settings
 }
 
-// pairing is a figure with its value in each run that has it.
+// pairing is a row: a figure of each run, or a zero one where a run lacks it.
 type pairing struct {
-	figure
-	a, b *float64
+	place
+	runs [2]figure
 }
 
-// pair keeps a's order, and puts a figure that only b has after its neighbour.
-func pair(a, b []figure) []pairing {
-	var pairs []pairing
-	for _, l := range a {
-		pairs = append(pairs, pairing{figure: l, a: &l.value})
-	}
-	next := 0
-	for _, l := range b {
-		at := slices.IndexFunc(pairs, func(p pairing) bool { return p.section == l.section && p.name == l.name })
-		if at < 0 {
-			// A new section does not split the one before it.
-			for at = next; at > 0 && at < len(pairs) && pairs[at-1].section != l.section && pairs[at].section == pairs[at-1].section; {
-				at++
+func pair(a, b []figure) (rows []*pairing) {
+	byPlace, sections := map[place]*pairing{}, map[string]int{}
+	for run, figures := range [][]figure{a, b} {
+		for _, f := range figures {
+			if byPlace[f.place] == nil {
+				byPlace[f.place] = &pairing{place: f.place}
+				rows = append(rows, byPlace[f.place])
+				sections[f.section] = cmp.Or(sections[f.section], len(rows))
 			}
-			pairs = slices.Insert(pairs, at, pairing{figure: l})
+			byPlace[f.place].runs[run] = f
 		}
-		pairs[at].b, next = &l.value, at+1
 	}
-	return pairs
+	slices.SortStableFunc(rows, func(x, y *pairing) int {
+		return cmp.Or(cmp.Compare(x.part, y.part), cmp.Compare(sections[x.section], sections[y.section]), cmp.Compare(x.size, y.size))
+	})
+	return rows
 }
 
-func (p pairing) change() string {
-	switch {
-	case p.a == nil || p.b == nil:
+func change(from, to figure) string {
+	if from.value == nil || to.value == nil {
 		return ""
-	case *p.a == *p.b:
-		return "same"
-	case p.share:
-		return fmt.Sprintf("%+.1f points", 100*(*p.b-*p.a))
-	case *p.a == 0:
-		return "from zero"
-	case *p.b >= 10**p.a:
-		return "×" + Number(*p.b / *p.a)
 	}
-	return fmt.Sprintf("%+.1f%%", 100*(*p.b / *p.a - 1))
+	switch a, b := *from.value, *to.value; {
+	case a == b:
+		return "same"
+	case from.share:
+		return fmt.Sprintf("%+.1f points", 100*(b-a))
+	case a == 0:
+		return "from zero"
+	case b >= 10*a:
+		return "×" + Number(b/a)
+	default:
+		return fmt.Sprintf("%+.1f%%", 100*(b/a-1))
+	}
 }

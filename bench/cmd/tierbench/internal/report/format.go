@@ -20,6 +20,8 @@ func Number(x float64) string {
 	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }
 
+func count(n int64) string { return Number(float64(n)) }
+
 // Latency writes milliseconds in the unit that suits them.
 func Latency(ms float64) string {
 	switch {

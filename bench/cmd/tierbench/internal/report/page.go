@@ -18,26 +18,24 @@ type page struct {
 	Figures harvest.Figures
 	Source  string
 	Charts  []chart
+	Tables  []table
 	Step    int
 }
 
 // HTML returns report.html, which needs no script and no network.
 func HTML(run *results.Run) ([]byte, error) {
-	p := page{Run: run}
-	p.Figures, p.Source = run.Server.Best()
+	figures, source := run.Server.Best()
 	t := newTimeline(run)
-	p.Step = t.step
-	p.Charts = []chart{t.throughput(), t.latency(), t.hits(), capacity(p.Figures), t.jobs(), t.drops()}
-
-	optional := func(format func(float64) string) func(*float64) string {
-		return func(x *float64) string { return Optional(x, format) }
+	p := page{
+		Run: run, Figures: figures, Source: source, Step: t.step,
+		Charts: []chart{t.hitRate(), t.causes(), t.fullness(), curve(figures), t.throughput(), t.latency(), t.jobs(), t.drops()},
+		Tables: []table{
+			classesTable(figures), contentsTable(figures), causesTable(figures), curveTable(figures),
+			operationsTable(run.Measured.Operations), tiersTable(figures), failuresTable(run.Measured.Failures),
+		},
 	}
 	view, err := template.New("report").Funcs(template.FuncMap{
-		"number": Number, "latency": Latency, "bytes": Bytes, "percent": Percent,
-		"count":        func(n int64) string { return Number(float64(n)) },
-		"maybeNumber":  optional(Number),
-		"maybePercent": optional(Percent),
-		"maybeLatency": optional(Latency),
+		"number": Number, "count": count, "latency": Latency, "percent": Percent,
 	}).Parse(layout)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/harvest"
+
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
 )
 
@@ -18,15 +20,31 @@ func Summary(run *results.Run) string {
 			Number(o.Rate), Latency(o.P50), Latency(o.P99), Latency(o.Max))
 	}
 	table.Flush()
-	if figures, _ := run.Server.Best(); figures.HitRate != nil {
-		var tiers []string
-		for _, tier := range figures.Tiers {
-			tiers = append(tiers, Text(tier.Label)+" "+Optional(tier.HitShare, Percent))
+
+	figures, _ := run.Server.Best()
+	fmt.Fprintf(&text, "\nhit rate %s\n", describe(figures.Reuse))
+	if len(figures.Classes) > 1 {
+		for _, class := range figures.Classes {
+			fmt.Fprintf(table, "  %s\t%s\n", Text(class.Name), describe(class.Reuse))
 		}
-		fmt.Fprintf(&text, "hit rate %s (%s)\n", Percent(*figures.HitRate), strings.Join(tiers, ", "))
+		table.Flush()
+	}
+	if figures.Advice != "" {
+		fmt.Fprintln(&text, Text(figures.Advice))
 	}
 	for _, verdict := range run.Status.Thresholds {
 		fmt.Fprintln(&text, verdict.Text)
 	}
 	return text.String()
+}
+
+func describe(reuse harvest.Reuse) string {
+	if reuse.HitRate == nil {
+		return "unknown: no served tokens were reported"
+	}
+	var tiers []string
+	for _, tier := range reuse.ByTier {
+		tiers = append(tiers, Text(tier.Label)+" "+Percent(tier.HitRate))
+	}
+	return fmt.Sprintf("%s of %s tokens (%s)", Percent(*reuse.HitRate), Optional(reuse.PromptTokens, Number), strings.Join(tiers, ", "))
 }

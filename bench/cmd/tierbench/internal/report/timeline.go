@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/harvest"
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
+	"github.com/tierstat/tierstat/metrics"
 )
 
 // maxPoints bounds a line, and so the page, however long the run.
@@ -18,149 +18,255 @@ const maxPoints = 300
 
 // timeline makes the charts that run over time. A point covers step seconds.
 type timeline struct {
-	run    *results.Run
-	step   int
-	labels []string
-	ticks  int
+	run  *results.Run
+	step int
+	// edges are the times at which the points begin, and the last one ends.
+	edges []float64
+	// frame has the time axis and the faults, which all of these charts share.
+	frame chart
+}
+
+// series is a line's values, one for each point. NaN is unknown.
+type series struct {
+	name, color string
+	values      []float64
 }
 
 func newTimeline(run *results.Run) timeline {
 	seconds := len(run.Measured.History)
 	t := timeline{run: run, step: max(1, (seconds+maxPoints-1)/maxPoints)}
-	// The axis runs on to a round number of points, so that its ticks are even.
-	gaps := max(0, seconds-1) / t.step
-	for _, tick := range []int{1, 2, 5, 10, 20, 30, 60} {
-		if t.ticks = (gaps+tick-1)/tick + 1; t.ticks <= 10 {
-			gaps = (t.ticks - 1) * tick
-			break
+	for second := 0; second < seconds; second += t.step {
+		t.edges = append(t.edges, float64(second))
+	}
+	t.edges = append(t.edges, float64(seconds))
+
+	t.frame.X = axis{to: float64(max(1, seconds))}
+	every := 3600 * (1 + seconds/5/3600)
+	for _, round := range []int{1800, 900, 600, 300, 120, 60, 30, 15, 10, 5, 2, 1} {
+		if seconds <= 5*round {
+			every = round
 		}
 	}
-	for point := range gaps + 1 {
-		t.labels = append(t.labels, clock(point*t.step))
+	for second := 0; second <= seconds; second += every {
+		t.frame.X.tick(float64(second), clock(second))
 	}
+	t.frame.Bands = bandsOf(run.Faults, t.frame.X)
 	return t
 }
 
+// bandsOf joins faults that are too close to tell apart, and names those that have room.
+func bandsOf(faults []results.Fault, x axis) (bands []band) {
+	named := math.Inf(-1)
+	for _, fault := range faults {
+		left, right := x.at(fault.From.Seconds()), x.at(fault.To.Seconds())
+		if last := len(bands) - 1; last >= 0 && left-bands[last].Left < 100.0/maxPoints {
+			bands[last].Width = right - bands[last].Left
+			continue
+		}
+		next := band{Left: left, Width: right - left}
+		if left-named >= labelRoom {
+			next.Name, named = fault.Name, left
+		}
+		bands = append(bands, next)
+	}
+	return bands
+}
+
 func (t timeline) throughput() chart {
-	c := t.chart("Throughput", "requests a second", Number)
+	var all []series
 	if t.run.Measured.OpenLoop {
-		c.Lines = append(c.Lines, line{"planned", grey, t.measured(mean, func(s load.Second) float64 { return perSecond(s.Planned, s) })})
+		all = append(all, series{"planned", grey, t.measured(mean, func(s load.Second) float64 { return perSecond(s.Planned, s) })})
 	}
-	c.Lines = append(c.Lines, line{"succeeded", blue, t.measured(mean, func(s load.Second) float64 { return s.Rate })})
+	all = append(all, series{"succeeded", blue, t.measured(mean, func(s load.Second) float64 { return s.Rate })})
 	if t.run.Measured.Total.Failures > 0 {
-		c.Lines = append(c.Lines, line{"failed", red, t.measured(mean, func(s load.Second) float64 { return perSecond(s.Failures, s) })})
+		all = append(all, series{"failed", red, t.measured(mean, func(s load.Second) float64 { return perSecond(s.Failures, s) })})
 	}
-	return c
+	return t.counts("Throughput", "requests a second", all...)
 }
 
 func (t timeline) latency() chart {
-	c := t.chart("Latency", "log scale", Latency)
+	note := "log scale"
 	if t.run.Measured.OpenLoop {
-		c.Note = "from the planned start, log scale"
+		note = "from the planned start, log scale"
 	}
-	percentile := func(name, color string, of func(load.Second) float64) line {
-		return line{name, color, t.measured(slices.Max, func(s load.Second) float64 {
-			if s.Requests == 0 {
-				return math.NaN()
-			}
-			return of(s)
+	percentile := func(name, color string, of func(load.Second) float64) series {
+		return series{name, color, t.measured(slices.Max, func(s load.Second) float64 {
+			return orNaN(max(of(s), load.Milliseconds(time.Nanosecond)), s.Requests > 0)
 		})}
 	}
-	c.logarithmic, c.Lines = true, []line{
+	all := []series{
 		percentile("p99", amber, func(s load.Second) float64 { return s.P99 }),
 		percentile("p95", violet, func(s load.Second) float64 { return s.P95 }),
 		percentile("p50", blue, func(s load.Second) float64 { return s.P50 }),
 	}
+	lowest, highest := extent(all)
+	return t.lines("Latency", note, logAxis(min(lowest, highest), highest, Latency), all)
+}
+
+func (t timeline) hitRate() chart {
+	all := []series{{"all", dark, t.summed(func(s metrics.Snapshot) float64 { return orNaN(s.HitRate()) })}}
+	for _, tier := range t.run.Watched.Figures.ByTier {
+		all = append(all, series{tier.Label, t.colorOf(tier.Label), t.summed(func(s metrics.Snapshot) float64 {
+			return orNaN(harvest.HitRateOf(s, tier.Label))
+		})})
+	}
+	_, highest := extent(all)
+	return t.lines("Hit rate", "share of prompt tokens, by tier", linearAxis(max(highest, 0.05), axisPercent), all)
+}
+
+func (t timeline) fullness() chart {
+	var all []series
+	for _, tier := range t.run.Watched.Figures.Contents {
+		all = append(all, series{tier.Label, t.colorOf(tier.Label), t.watched(slices.Max, func(s metrics.Snapshot) float64 {
+			return orNaN(harvest.FullnessOf(s, tier.Label))
+		})})
+	}
+	return t.lines("Fullness", "share of each tier in use", linearAxis(1, axisPercent), all)
+}
+
+var causeColors = map[string]string{
+	"unused": pink, "evicted": blue, "expired": teal, "refused": amber, "failed": red, "cleared": violet, "new": grey,
+}
+
+// causes stacks the shares, with the chunks that no cache could have had on top.
+func (t timeline) causes() chart {
+	c := t.frame
+	c.Title, c.Note, c.Y = "Why chunks were computed", "estimated shares", linearAxis(1, axisPercent)
+	below := make([]float64, len(t.edges)-1)
+	for _, name := range []string{"unused", "evicted", "expired", "refused", "failed", "cleared", "new"} {
+		var path strings.Builder
+		for point, share := range t.summed(func(s metrics.Snapshot) float64 { return shareOf(name, s.Causes()) }) {
+			if share > 0 {
+				path.WriteString(c.box(t.edges[point], t.edges[point+1], below[point], below[point]+share))
+				below[point] += share
+			}
+		}
+		if path.Len() > 0 {
+			c.Lines = append(c.Lines, line{name, causeColors[name], path.String(), "area"})
+		}
+	}
 	return c
 }
 
-func (t timeline) hits() chart {
-	c := t.chart("Hits by tier", "share of requested chunks", axisPercent)
-	requested := t.watched(mean, func(s harvest.Second) float64 { return float64(s.Requested) })
-	share := func(name, color string, tiers ...harvest.Tier) line {
-		shares := t.watched(mean, func(s harvest.Second) (hits float64) {
-			for _, tier := range tiers {
-				hits += float64(s.Hits[tier.Label])
-			}
-			return hits
-		})
-		for point := range shares {
-			// A second can hold a request's hits without the request.
-			shares[point] = min(shares[point], requested[point]) / requested[point]
+func shareOf(cause string, shares []metrics.CauseShare) float64 {
+	for _, share := range shares {
+		if share.Cause == cause {
+			return share.Share
 		}
-		return line{name, color, shares}
 	}
-	tiers, colors := t.run.Watched.Figures.Tiers, []string{blue, teal, violet, amber}
-	c.lowestTop, c.Lines = 0.05, []line{share("all", grey, tiers...)}
-	for i, tier := range tiers {
-		c.Lines = append(c.Lines, share(tier.Label, colors[i%len(colors)], tier))
-	}
-	return c
+	return 0
 }
 
 func (t timeline) jobs() chart {
-	c := t.chart("Jobs in flight", "sampled each second", Number)
-	c.Lines = []line{
-		{"promotions", blue, t.watched(slices.Max, func(s harvest.Second) float64 { return float64(s.Promotions) })},
-		{"cascades", teal, t.watched(slices.Max, func(s harvest.Second) float64 { return float64(s.Cascades) })},
-	}
-	return c
+	return t.counts("Jobs in flight", "sampled each second",
+		series{"promotions", blue, t.watched(slices.Max, total(metrics.ActivePromotions))},
+		series{"cascades", teal, t.watched(slices.Max, total(metrics.ActiveCascades))})
 }
 
 func (t timeline) drops() chart {
-	c := t.chart("Drops and failures", "a second", Number)
-	c.Lines = []line{
-		{"no room to promote", violet, t.watched(mean, func(s harvest.Second) float64 { return float64(s.AllocationFailures) })},
-		{"failed jobs", red, t.watched(mean, func(s harvest.Second) float64 { return float64(s.FailedJobs) })},
-		{"stores dropped", amber, t.watched(mean, func(s harvest.Second) float64 { return float64(s.StoresDropped) })},
-	}
-	return c
+	return t.counts("Drops and failures", "a second",
+		series{"no room to promote", violet, t.watched(mean, total(metrics.AllocationFailures))},
+		series{"failed jobs", red, t.watched(mean, total(metrics.PromotionFailures, metrics.CascadeFailures))},
+		series{"stores dropped", amber, t.watched(mean, total(metrics.StoresDropped))})
 }
 
-func capacity(figures harvest.Figures) chart {
-	c := chart{Title: "Capacity curve", Note: "estimated hit rate of an LRU cache, by its size in chunks", format: axisPercent, categorical: true, lowestTop: 0.05}
-	rates := line{Color: violet}
-	for _, point := range figures.CapacityCurve {
-		chunks, prefix := humanize.ComputeSI(float64(point.Chunks))
-		c.labels = append(c.labels, Number(chunks)+prefix)
-		rates.values = append(rates.values, point.HitRate)
+func total(of ...metrics.Metric) func(metrics.Snapshot) float64 {
+	return func(s metrics.Snapshot) (sum float64) {
+		for _, m := range of {
+			sum += s.Value(m)
+		}
+		return sum
 	}
-	c.Lines, c.labelCount = []line{rates}, len(c.labels)
-	return c
 }
 
-func (t timeline) chart(title, note string, format func(float64) string) chart {
-	return chart{Title: title, Note: note, labels: t.labels, labelCount: t.ticks, format: format, lowestTop: 4}
+// colorOf gives a tier the same color in every chart.
+func (t timeline) colorOf(label string) string {
+	at := slices.IndexFunc(t.run.Watched.Figures.Tiers, func(tier harvest.Tier) bool { return tier.Label == label })
+	if colors := []string{blue, teal, violet, amber}; at >= 0 {
+		return colors[at%len(colors)]
+	}
+	return pink // the device
+}
+
+func (t timeline) counts(title, note string, all ...series) chart {
+	_, highest := extent(all)
+	return t.lines(title, note, linearAxis(max(highest, 4), Number), all)
+}
+
+// lines puts each point in the middle of its time.
+func (t timeline) lines(title, note string, y axis, all []series) chart {
+	c := t.frame
+	c.Title, c.Note, c.Y = title, note, y
+	middles := make([]float64, len(t.edges)-1)
+	for i := range middles {
+		middles[i] = (t.edges[i] + t.edges[i+1]) / 2
+	}
+	for _, s := range all {
+		c.Lines = append(c.Lines, line{s.name, s.color, c.path(middles, s.values), ""})
+	}
+	return c
 }
 
 func (t timeline) measured(join func([]float64) float64, of func(load.Second) float64) []float64 {
-	return t.points(join, func(second int) float64 { return of(t.run.Measured.History[second]) })
+	return points(t, t.run.Measured.History, joined(join, of))
 }
 
-func (t timeline) watched(join func([]float64) float64, of func(harvest.Second) float64) []float64 {
-	return t.points(join, func(second int) float64 {
-		if history := t.run.Watched.History; second < len(history) && history[second].Known {
-			return of(history[second])
+func (t timeline) watched(join func([]float64) float64, of func(metrics.Snapshot) float64) []float64 {
+	return points(t, t.run.Watched.History, joined(join, func(s metrics.Snapshot) float64 { return orNaN(of(s), harvest.WasRead(s)) }))
+}
+
+// summed asks for a figure of each point's seconds together, so that a busy second weighs more.
+func (t timeline) summed(of func(metrics.Snapshot) float64) []float64 {
+	return points(t, t.run.Watched.History, func(seconds []metrics.Snapshot) float64 {
+		var sum metrics.Snapshot
+		for _, second := range seconds {
+			sum = sum.Plus(second)
 		}
-		return math.NaN()
+		return of(sum)
 	})
 }
 
-// points joins the seconds of each point, leaving out those that are NaN.
-func (t timeline) points(join func([]float64) float64, of func(second int) float64) []float64 {
-	points := make([]float64, len(t.labels))
-	for point := range points {
+func points[Second any](t timeline, history []Second, of func([]Second) float64) (values []float64) {
+	for seconds := range slices.Chunk(history, t.step) {
+		values = append(values, of(seconds))
+	}
+	return values
+}
+
+// joined makes one figure of some seconds, leaving out those that are unknown.
+func joined[Second any](join func([]float64) float64, of func(Second) float64) func([]Second) float64 {
+	return func(seconds []Second) float64 {
 		var known []float64
-		for second := point * t.step; second < min((point+1)*t.step, len(t.run.Measured.History)); second++ {
+		for _, second := range seconds {
 			if value := of(second); !math.IsNaN(value) {
 				known = append(known, value)
 			}
 		}
-		if points[point] = math.NaN(); len(known) > 0 {
-			points[point] = join(known)
+		if len(known) == 0 {
+			return math.NaN()
+		}
+		return join(known)
+	}
+}
+
+// extent returns the lowest and the highest known value. The highest is always positive.
+func extent(all []series) (lowest, highest float64) {
+	lowest, highest = math.Inf(1), load.Milliseconds(time.Nanosecond)
+	for _, s := range all {
+		for _, value := range s.values {
+			if !math.IsNaN(value) {
+				lowest, highest = min(lowest, value), max(highest, value)
+			}
 		}
 	}
-	return points
+	return lowest, highest
+}
+
+func orNaN(value float64, known bool) float64 {
+	if !known {
+		return math.NaN()
+	}
+	return value
 }
 
 func mean(values []float64) (mean float64) {
@@ -181,5 +287,3 @@ func clock(seconds int) string {
 	}
 	return fmt.Sprintf("%d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
 }
-
-func axisPercent(share float64) string { return Number(100*share) + "%" }

@@ -11,14 +11,16 @@ import (
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
 )
 
-// FormatVersion rises when an older release could no longer read a run.
-const FormatVersion = 1
+// FormatVersion rises when an older release would misread a run. In format 1,
+// hit_rate was the share of requested chunks that lookups found.
+const FormatVersion = 2
 
 // The files of a run.
 const (
 	StatsFile    = "stats.jsonl"
 	StatsCSVFile = "stats.csv"
 	HistoryFile  = "stats_history.csv"
+	HitRatesFile = "hit_rates.csv"
 	FailuresFile = "failures.csv"
 	TracesFile   = "traces.txt"
 	ServerFile   = "server_summary.json"
@@ -42,7 +44,15 @@ type Run struct {
 	// Watched is read from the target itself; Server may be from Prometheus.
 	Watched harvest.Window
 	Server  ServerSummary
-	Status  Status
+	// Faults are those of the in-process cache, in order.
+	Faults []Fault
+	Status Status
+}
+
+// Fault is a time in which a disk fault was on, counted from the start of the run.
+type Fault struct {
+	Name     string
+	From, To time.Duration
 }
 
 // RatePerCore returns successful requests a second and core.

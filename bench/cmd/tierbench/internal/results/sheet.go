@@ -41,32 +41,19 @@ func (r *Run) StatsCSV() ([]byte, error) {
 	return write(sheet, ',')
 }
 
-// HistoryCSV returns stats_history.csv.
-func (r *Run) HistoryCSV() ([]byte, error) {
-	header := slices.Concat(runColumns, []string{"second", "users", "planned"}, statsColumns,
-		[]string{"active_promotions", "active_cascades", "stores_dropped", "failed_jobs", "allocation_failures", "requested_chunks"})
-	for _, tier := range r.Watched.Figures.Tiers {
-		header = append(header, "hits_"+tier.Label)
-	}
-	sheet := [][]string{header}
-	for i, second := range r.Measured.History {
-		at := time.Duration(i) * time.Second
-		users := r.Plan.UsersAt(at + time.Second/2)
-		cells := slices.Concat(r.runCells(at), numbers(float64(i), float64(users), float64(second.Planned)), statsCells(second.Stats))
-		if i < len(r.Watched.History) && r.Watched.History[i].Known {
-			cells = append(cells, trackerCells(r.Watched.History[i], r.Watched.Figures.Tiers)...)
+// HitRatesCSV returns hit_rates.csv. An empty class or tier stands for all of them.
+func (r *Run) HitRatesCSV() ([]byte, error) {
+	sheet := [][]string{{"tag", "test_name", "class", "tier", "prompt_tokens", "cached_tokens", "hit_rate"}}
+	figures, _ := r.Server.Best()
+	for _, class := range append([]harvest.Class{{Reuse: figures.Reuse}}, figures.Classes...) {
+		if class.HitRate == nil {
+			continue
 		}
-		sheet = append(sheet, cells)
+		for _, tier := range append([]harvest.TierReuse{{CachedTokens: *class.CachedTokens, HitRate: *class.HitRate}}, class.ByTier...) {
+			sheet = append(sheet, append([]string{r.Tag, r.Name, class.Name, tier.Label}, numbers(*class.PromptTokens, tier.CachedTokens, tier.HitRate)...))
+		}
 	}
 	return write(sheet, ',')
-}
-
-func trackerCells(s harvest.Second, tiers []harvest.Tier) []string {
-	values := []float64{float64(s.Promotions), float64(s.Cascades), float64(s.StoresDropped), float64(s.FailedJobs), float64(s.AllocationFailures), float64(s.Requested)}
-	for _, tier := range tiers {
-		values = append(values, float64(s.Hits[tier.Label]))
-	}
-	return numbers(values...)
 }
 
 // FailuresCSV returns failures.csv.

@@ -59,6 +59,12 @@ func Read(ctx context.Context, location string) (run Stored, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
+	if run.Server.FormatVersion < 2 {
+		run.Server.HitRate = nil // it counted lookups; each tier's hit_share still has that figure
+		if run.Server.Direct != nil {
+			run.Server.Direct.HitRate = nil
+		}
+	}
 	return run, err
 }
 

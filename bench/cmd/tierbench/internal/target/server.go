@@ -10,10 +10,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
 	"github.com/tierstat/tierstat/examples/kvcache"
+	"github.com/tierstat/tierstat/examples/workload"
 	"github.com/tierstat/tierstat/metrics"
 )
 
@@ -34,8 +34,8 @@ func NewServer(at *Endpoint, users int) *Server {
 }
 
 // Serve makes one request.
-func (s *Server) Serve(ctx context.Context, keys []uint64, trace load.TraceID) (load.Origin, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.requests, bytes.NewReader(encode(keys)))
+func (s *Server) Serve(ctx context.Context, prompt workload.Request, trace load.TraceID) (load.Origin, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.requests, bytes.NewReader(encode(prompt)))
 	if err != nil {
 		return 0, err
 	}
@@ -104,13 +104,13 @@ func causeOf(err error) error {
 	return err
 }
 
-func encode(keys []uint64) []byte {
-	body := append(make([]byte, 0, 16+21*len(keys)), `{"hash_ids":[`...)
-	for i, key := range keys {
-		if i > 0 {
-			body = append(body, ',')
-		}
-		body = strconv.AppendUint(body, key, 10)
-	}
-	return append(body, "]}"...)
+// encode writes a request as a line of a trace.
+func encode(prompt workload.Request) []byte {
+	body, _ := json.Marshal(struct { // nothing in it can fail
+		Keys        []uint64 `json:"hash_ids"`
+		Tokens      int      `json:"input_length"`
+		BlockTokens int      `json:"block_size"`
+		Class       string   `json:"class,omitempty"`
+	}{append([]uint64{}, prompt.Keys...), prompt.Tokens, prompt.BlockTokens, prompt.Class})
+	return body
 }
