@@ -72,11 +72,11 @@ func (b *Batch) Decode(payload []byte) error {
 	if len(payload) > MaxBatchBytes {
 		return fmt.Errorf("kvevents: the batch has %d bytes; the limit is %d", len(payload), MaxBatchBytes)
 	}
-	r := reader{rest: payload}
+	r := reader{input: payload}
 	b.read(&r)
 	if r.failed() {
 		b.reset()
-		return fmt.Errorf("kvevents: not a batch of events: expected %s at byte %d of %d", r.wanted, len(payload)-r.left, len(payload))
+		return fmt.Errorf("kvevents: not a batch of events: expected %s at byte %d of %d", r.wanted, r.at, len(payload))
 	}
 	return nil
 }
@@ -116,7 +116,7 @@ func (b *Batch) read(r *reader) {
 		b.rank = int(r.natural(math.MaxInt32))
 	}
 	r.skip(fields - 3)
-	if len(r.rest) > 0 {
+	if len(r.rest()) > 0 {
 		r.fail("the end")
 	}
 }
@@ -211,7 +211,7 @@ func (b *Batch) readArray(r *reader, e *event) {
 func (b *Batch) readMap(r *reader, e *event) {
 	n := r.mapLen()
 	// The tag says whether the other fields can be read. Engines put it first, but need not.
-	start, before := r.rest, 0
+	start, before := r.at, 0
 	for ; before < n && string(r.text()) != "type"; before++ {
 		r.skip(1)
 	}
@@ -222,7 +222,7 @@ func (b *Batch) readMap(r *reader, e *event) {
 	if before == 0 {
 		n--
 	} else if !r.failed() {
-		r.rest = start
+		r.at = start
 	}
 	if e.action == unknownAction {
 		r.skip(2 * n)

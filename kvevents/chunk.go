@@ -47,37 +47,35 @@ func (o *Observer) storedBelow(r *run) {
 }
 
 // storeBelow adds a copy of one block to a lower tier.
-func (o *Observer) storeBelow(t *tier, hash uint64, marks mark) {
+func (o *Observer) storeBelow(t *tier, hash uint64, marks mark) *block {
 	b, isNew := t.store(hash)
 	b.marks |= marks
-	if !isNew {
-		return
+	if isNew {
+		o.changed = append(o.changed, hash)
 	}
-	o.changed = append(o.changed, hash)
-	if t != o.primary {
-		return
+	if !isNew || t != o.primary {
+		return b
 	}
 	// A block that did not come from the GPU is on its way there from a deeper tier.
 	for _, deeper := range o.secondaryTiers() {
 		if deeper.held.find(hash) != nil && o.device.find(hash) == nil {
 			b.source, b.marks = uint8(deeper.number), b.marks|promoted
-			return
+			break
 		}
 	}
+	return b
 }
 
 // storeRestOfChunk adds the blocks before a chunk's last, and links them so that they can leave with it.
 func (o *Observer) storeRestOfChunk(t *tier, end uint64, marks mark) {
-	hash, ancestors := end, 0
+	b, ancestors := t.held.find(end), 0
 	for {
-		parent, link := o.linkOf(hash)
-		b := t.held.find(hash)
+		parent, link := o.linkOf(b.hash)
 		b.parent, b.marks = parent, b.marks|link
 		if link != hasParent || ancestors == t.chunkBlocks-1 {
 			break
 		}
-		hash, ancestors = parent, ancestors+1
-		o.storeBelow(t, hash, marks)
+		b, ancestors = o.storeBelow(t, parent, marks), ancestors+1
 	}
 	if t.terse {
 		t.held.find(end).ancestors = uint16(ancestors)
@@ -110,8 +108,11 @@ func (o *Observer) learnChunkBlocks(t *tier, r *run) {
 		}
 		return
 	}
-	for i := 0; t.chunkBlocks != 1 && i < len(r.hashes); i++ {
-		for distance := o.distanceToPreviousEnd(t, r.hashes[i]); distance > 0; {
+	// A few chunks of each run are enough, because most of them follow another.
+	const measured = 4
+	for i, found := 0, 0; t.chunkBlocks != 1 && i < len(r.hashes) && found < measured; i++ {
+		distance := o.distanceToPreviousEnd(t, r.hashes[i])
+		for found += min(distance, 1); distance > 0; {
 			t.chunkBlocks, distance = distance, t.chunkBlocks%distance
 		}
 	}
@@ -135,22 +136,41 @@ func (o *Observer) distanceToPreviousEnd(t *tier, hash uint64) int {
 
 // linkOf returns what comes before a block: hasParent and the parent, startsPrompt, or 0 if it is unknown.
 func (o *Observer) linkOf(hash uint64) (parent uint64, link mark) {
-	for _, t := range [...]*table{&o.device.held, &o.device.doubted, &o.departed.newer, &o.departed.older, &o.primary.held} {
-		if b := t.find(hash); b != nil && b.is(hasParent|startsPrompt) {
-			return b.parent, b.marks & (hasParent | startsPrompt)
+	const links = hasParent | startsPrompt
+	b := o.device.find(hash)
+	if b == nil {
+		if b = o.primary.held.find(hash); b == nil || !b.is(links) {
+			b = o.departed.find(hash)
 		}
 	}
-	return 0, 0
+	if b == nil {
+		return 0, 0
+	}
+	return b.parent, b.marks & links
 }
 
 // departed are the blocks that left the GPU last. vLLM can announce that before
 // it announces their chunk, whose blocks are then found here.
-type departed struct{ newer, older table }
+type departed struct {
+	blocks []block
+	// index has the first indexed of them. It is seldom needed, so it is built on demand.
+	index   table
+	indexed int
+}
 
-func (d *departed) startBatch() {
-	const keptBlocks = 1024
-	if d.newer.len >= keptBlocks {
-		d.older.empty()
-		d.newer, d.older = d.older, d.newer
+func (d *departed) find(hash uint64) *block {
+	for ; d.indexed < len(d.blocks); d.indexed++ {
+		d.index.set(&d.blocks[d.indexed])
+	}
+	return d.index.find(hash)
+}
+
+// forgetOldest is called between batches.
+func (d *departed) forgetOldest() {
+	const kept = 2048
+	if len(d.blocks) > 2*kept {
+		d.blocks = append(emptied(d.blocks), d.blocks[len(d.blocks)-kept:]...)
+		d.index.empty()
+		d.indexed = 0
 	}
 }

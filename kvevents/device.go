@@ -107,8 +107,8 @@ func (o *Observer) creditLoads(hashes []uint64) {
 
 // leftDevice notes a block that the GPU has removed.
 func (o *Observer) leftDevice(b *block) {
-	if o.primary.chunkBlocks > 1 && b.copies > 0 {
-		o.departed.newer.set(*b)
+	if o.primary.chunkBlocks > 1 {
+		o.departed.blocks = append(o.departed.blocks, *b)
 	}
 	if !b.is(loadInDoubt) {
 		return

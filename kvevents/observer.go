@@ -122,7 +122,7 @@ func (o *Observer) Restarted() {
 func (o *Observer) observe(b *Batch) (err error) {
 	o.now = b.time
 	o.learnLayout(b)
-	o.departed.startBatch()
+	o.departed.forgetOldest()
 	o.ageComputed()
 	var tiers [maxBatchMedia]*tier
 	for i := range b.events {

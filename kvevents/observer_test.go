@@ -289,12 +289,12 @@ func TestPastMaxBlocksTheLargestTierIsForgotten(t *testing.T) {
 
 func TestMediaPastTheLimitAreLeftOut(t *testing.T) {
 	events := []event{stored("GPU", 1)}
-	for i := range 7 {
+	for i := range 4 {
 		events = append(events, stored(fmt.Sprintf("disk\x1b\xff%d", i), 1))
 	}
 	o := observer(t, kvevents.Config{})
 	require.ErrorIs(t, o.Feed(batch(events...)), kvevents.ErrLimit)
-	assert.Len(t, o.Stats().Tiers(), 6)
+	assert.Len(t, o.Stats().Tiers(), 3)
 	assert.Equal(t, 1.0, o.Stats().Value(metrics.TierChunks, device))
 	o.Missed()
 	assert.False(t, strings.ContainsAny(o.String(), "\x1b"), "a medium's name must not steer a terminal")

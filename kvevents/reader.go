@@ -6,21 +6,35 @@ import (
 	"github.com/tinylib/msgp/msgp"
 )
 
+// The msgpack lead bytes that are read here without the library, because they are most of a batch.
+const (
+	maxFixint     = 0x7f
+	fixstrLead    = 0xa0
+	fixstrLenMask = 0x1f
+	nilLead       = 0xc0
+	uint8Lead     = 0xcc
+	uint32Lead    = 0xce
+	uint64Lead    = 0xcf
+	str32Lead     = 0xdb
+)
+
 // reader walks through msgpack. After its first failure it has no input left,
 // so callers check once, at the end. It drops the library's errors, because
 // they can quote a value, and a value can be a token id.
 type reader struct {
-	rest []byte
-	// wanted is what the reader first failed to find, and left is how many bytes it then had.
+	input []byte
+	at    int
+	// wanted is what the reader failed to find there.
 	wanted string
-	left   int
 }
+
+func (r *reader) rest() []byte { return r.input[r.at:] }
 
 func (r *reader) failed() bool { return r.wanted != "" }
 
 func (r *reader) fail(wanted string) {
 	if !r.failed() {
-		r.wanted, r.left, r.rest = wanted, len(r.rest), nil
+		r.wanted, r.input = wanted, r.input[:r.at]
 	}
 }
 
@@ -30,10 +44,10 @@ func (r *reader) advance(rest []byte, err error, wanted string) {
 		r.fail(wanted)
 		return
 	}
-	r.rest = rest
+	r.at = len(r.input) - len(rest)
 }
 
-func (r *reader) next() msgp.Type { return msgp.NextType(r.rest) }
+func (r *reader) next() msgp.Type { return msgp.NextType(r.rest()) }
 
 func (r *reader) atInteger() bool {
 	next := r.next()
@@ -42,28 +56,28 @@ func (r *reader) atInteger() bool {
 
 // skipNil reports whether the next value was nil.
 func (r *reader) skipNil() bool {
-	if !msgp.IsNil(r.rest) {
+	if !msgp.IsNil(r.rest()) {
 		return false
 	}
-	r.rest = r.rest[1:]
+	r.at++
 	return true
 }
 
 func (r *reader) arrayLen() int {
-	n, rest, err := msgp.ReadArrayHeaderBytes(r.rest)
+	n, rest, err := msgp.ReadArrayHeaderBytes(r.rest())
 	r.advance(rest, err, "an array")
 	return r.possible(n)
 }
 
 func (r *reader) mapLen() int {
-	n, rest, err := msgp.ReadMapHeaderBytes(r.rest)
+	n, rest, err := msgp.ReadMapHeaderBytes(r.rest())
 	r.advance(rest, err, "a map")
 	return r.possible(n)
 }
 
 // possible returns a length if the input is long enough to hold so many items.
 func (r *reader) possible(n uint32) int {
-	if uint64(n) > uint64(len(r.rest)) {
+	if uint64(n) > uint64(len(r.input)-r.at) {
 		r.fail("as many items as the length says")
 		return 0
 	}
@@ -72,93 +86,94 @@ func (r *reader) possible(n uint32) int {
 
 // text returns a string, as a part of the input.
 func (r *reader) text() []byte {
-	const fixstr, fixstrLenMask, str32 = 0xa0, 0x1f, 0xdb
-	b := r.rest
-	// Keys are most of a batch's values, and all of them are short.
-	if len(b) > fixstrLenMask && b[0]&^fixstrLenMask == fixstr {
-		end := 1 + b[0]&fixstrLenMask
-		r.rest = b[end:]
+	b := r.rest()
+	if len(b) > fixstrLenMask && b[0]&^fixstrLenMask == fixstrLead {
+		end := 1 + int(b[0]&fixstrLenMask)
+		r.at += end
 		return b[1:end]
 	}
 	// The library panics on a length that overflows a 32-bit int.
-	if len(b) > 1 && b[0] == str32 && b[1] >= 0x80 {
+	if len(b) > 1 && b[0] == str32Lead && b[1] >= 0x80 {
 		r.fail("a string")
 	}
-	text, rest, err := msgp.ReadStringZC(r.rest)
+	text, rest, err := msgp.ReadStringZC(r.rest())
 	r.advance(rest, err, "a string")
 	return text
 }
 
 // natural returns an integer from 0 to limit.
 func (r *reader) natural(limit int32) int32 {
-	n, rest, err := msgp.ReadInt64Bytes(r.rest)
-	if err != nil || n < 0 || n > int64(limit) {
-		r.fail("a small whole number")
-		return 0
+	n, rest, err := msgp.ReadInt64Bytes(r.rest())
+	if n < 0 || n > int64(limit) {
+		n, err = 0, msgp.IntOverflow{}
 	}
-	r.rest = rest
+	r.advance(rest, err, "a small whole number")
 	return int32(n)
 }
 
 func (r *reader) number() float64 {
 	var n msgp.Number
-	rest, err := n.UnmarshalMsg(r.rest)
+	rest, err := n.UnmarshalMsg(r.rest())
 	r.advance(rest, err, "a number")
 	return n.CoerceFloat()
 }
 
 // hash returns a block hash: an integer of either sign, or a digest's last 8 bytes.
 func (r *reader) hash() uint64 {
+	if b := r.rest(); len(b) > 8 && b[0] == uint64Lead {
+		r.at += 1 + 8
+		return binary.BigEndian.Uint64(b[1:])
+	}
 	switch r.next() {
 	case msgp.UintType:
-		n, rest, err := msgp.ReadUint64Bytes(r.rest)
+		n, rest, err := msgp.ReadUint64Bytes(r.rest())
 		r.advance(rest, err, "a hash")
 		return n
 	case msgp.IntType:
-		n, rest, err := msgp.ReadInt64Bytes(r.rest)
+		n, rest, err := msgp.ReadInt64Bytes(r.rest())
 		r.advance(rest, err, "a hash")
 		return uint64(n)
 	}
-	size, rest, err := msgp.ReadBytesHeader(r.rest)
+	size, rest, err := msgp.ReadBytesHeader(r.rest())
 	r.advance(rest, err, "a hash")
-	digest := r.rest[:r.possible(size)]
-	r.rest = r.rest[len(digest):]
+	n := r.possible(size)
+	digest := r.rest()[:n]
+	r.at += n
 	var last [8]byte
-	copy(last[max(0, 8-len(digest)):], digest[max(0, len(digest)-8):])
+	copy(last[max(0, 8-n):], digest[max(0, n-8):])
 	return binary.BigEndian.Uint64(last[:])
 }
 
 // skip passes over n values. It counts nested values where the library would
-// recurse, so that deep nesting needs no stack, and it reads token ids, which
-// are most of a batch's bytes, without a call.
+// recurse, so that deep nesting needs no stack.
 func (r *reader) skip(n int) {
-	const maxFixint, null, uint8Lead, uint32Lead = 0x7f, 0xc0, 0xcc, 0xce
-	for n > 0 && !r.failed() {
-		b, at := r.rest, 0
-	scalars:
-		for ; n > 0 && at < len(b)-4; n-- {
-			switch lead := b[at]; {
-			case lead-uint8Lead <= uint32Lead-uint8Lead:
-				at += 1 + 1<<((lead-uint8Lead)&3)
-			case lead <= maxFixint || lead == null:
-				at++
-			default:
-				break scalars
-			}
-		}
-		r.rest = b[at:]
-		if n == 0 {
-			return
-		}
+	for n = r.skipTokens(n); n > 0 && !r.failed(); n = r.skipTokens(n) {
 		switch n--; r.next() {
 		case msgp.ArrayType:
 			n += r.arrayLen()
 		case msgp.MapType:
 			n += 2 * r.mapLen()
 		default:
-			rest, err := msgp.Skip(r.rest)
+			rest, err := msgp.Skip(r.rest())
 			r.advance(rest, err, "a value")
 		}
 		r.possible(uint32(n))
 	}
+}
+
+// skipTokens passes over up to n values that are nil or could be token ids, and returns how many are left.
+func (r *reader) skipTokens(n int) (left int) {
+	const longest = 5
+	b, at := r.input, r.at
+	for ; n > 0 && at <= len(b)-longest; n-- {
+		if lead := b[at]; lead-uint8Lead <= uint32Lead-uint8Lead {
+			at += 1 + 1<<((lead-uint8Lead)&3)
+		} else if lead <= maxFixint || lead == nilLead {
+			at++
+		} else {
+			break
+		}
+	}
+	r.at = at
+	return n
 }

@@ -9,7 +9,7 @@ import (
 // block is what is remembered about one block in one tier.
 type block struct {
 	hash, parent uint64
-	// copies is how many more times it was stored than removed. It is zero only in an empty slot.
+	// copies is how many more times it was stored than removed.
 	copies uint32
 	// ancestors is how many blocks before it leave the tier when its removal is announced.
 	ancestors uint16
@@ -40,29 +40,77 @@ func (b *block) is(m mark) bool { return b.marks&m != 0 }
 
 // table is a set of blocks, by hash. Unlike a map, it finds and changes a block
 // in one probe, and neither grows nor allocates while blocks come and go. The
-// zero table is empty. A pointer into it is valid until the next put or delete.
+// zero table is empty. A pointer into it is valid until the next put.
 type table struct {
-	slots []block // open addressing; a power of two
-	len   int
+	buckets []bucket // a power of two
+	slots   []block  // bucketSlots for each bucket
+	len     int
 	// multiplier is random, so that no pattern of hashes is slow in every run.
 	multiplier uint64
-	shift      uint8
 }
 
-const minSlots = 64
+// bucket lets a probe compare eight slots at once, with no branch to mispredict.
+type bucket struct {
+	// tags has a byte for each slot: zero if it is empty, or else seven bits of its hash and the top bit.
+	tags uint64
+	// passed counts the blocks that found this bucket full and went on. If it is zero, a search ends here.
+	passed int
+}
 
-func (t *table) home(hash uint64) int {
+const (
+	bucketSlots = 8
+	minBuckets  = 8
+	lowBits     = 0x0101010101010101
+	topBits     = 0x8080808080808080
+)
+
+func (t *table) home(hash uint64) (at int, tag uint64) {
 	high, low := bits.Mul64(hash, t.multiplier)
-	return int((high ^ low) * t.multiplier >> (t.shift & 63))
+	mixed := (high ^ low) * t.multiplier
+	return int(mixed>>33) & (len(t.buckets) - 1), mixed>>26&0x7f | 0x80
 }
 
-// probe returns the slot that has hash, or else the empty one where it belongs.
-func (t *table) probe(hash uint64) int {
-	i := t.home(hash)
-	for t.slots[i].copies != 0 && t.slots[i].hash != hash {
-		i = (i + 1) & (len(t.slots) - 1)
+func (t *table) next(at int) int { return (at + 1) & (len(t.buckets) - 1) }
+
+// search returns the slot that has hash, or -1.
+func (t *table) search(hash uint64, at int, tag uint64) (slot int) {
+	for range t.buckets {
+		b := &t.buckets[at]
+		differences := b.tags ^ tag*lowBits
+		for same := (differences - lowBits) &^ differences & topBits; same != 0; same &= same - 1 {
+			if slot = at*bucketSlots + bits.TrailingZeros64(same)/8; t.slots[slot].hash == hash {
+				return slot
+			}
+		}
+		if b.passed == 0 {
+			break
+		}
+		at = t.next(at)
 	}
-	return i
+	return -1
+}
+
+// occupy returns an empty slot, which it marks as taken.
+func (t *table) occupy(at int, tag uint64) *block {
+	for t.buckets[at].tags&topBits == topBits {
+		t.buckets[at].passed++
+		at = t.next(at)
+	}
+	b := &t.buckets[at]
+	i := bits.TrailingZeros64(^b.tags&topBits) / 8
+	b.tags |= tag << (8 * i & 63)
+	t.len++
+	return &t.slots[at*bucketSlots+i]
+}
+
+// vacate empties the slot of a block whose search began at home.
+func (t *table) vacate(home, slot int) {
+	at := slot / bucketSlots
+	for ; home != at; home = t.next(home) {
+		t.buckets[home].passed--
+	}
+	t.buckets[at].tags &^= 0xff << (8 * slot & 63)
+	t.len--
 }
 
 // find returns the block, or nil.
@@ -70,8 +118,14 @@ func (t *table) find(hash uint64) *block {
 	if t.len == 0 {
 		return nil
 	}
-	if b := &t.slots[t.probe(hash)]; b.copies != 0 {
-		return b
+	return t.findInBuckets(hash)
+}
+
+// findInBuckets is apart from find, so that the check for an empty table is inlined.
+func (t *table) findInBuckets(hash uint64) *block {
+	home, tag := t.home(hash)
+	if slot := t.search(hash, home, tag); slot >= 0 {
+		return &t.slots[slot]
 	}
 	return nil
 }
@@ -89,68 +143,62 @@ func (t *table) put(hash uint64) (b *block, isNew bool) {
 	if t.len >= len(t.slots)/4*3 {
 		t.grow()
 	}
-	b = &t.slots[t.probe(hash)]
-	if b.copies != 0 {
-		return b, false
+	home, tag := t.home(hash)
+	if slot := t.search(hash, home, tag); slot >= 0 {
+		return &t.slots[slot], false
 	}
+	b = t.occupy(home, tag)
 	*b = block{hash: hash, copies: 1}
-	t.len++
 	return b, true
 }
 
 // set adds or replaces a block.
-func (t *table) set(b block) {
+func (t *table) set(b *block) {
 	slot, _ := t.put(b.hash)
-	*slot = b
+	*slot = *b
 }
 
-// release takes away one copy of a block, and returns the block as it was, or a zero one.
-func (t *table) release(hash uint64) block {
+// release takes away one copy of a block and returns it, or nil. With its last
+// copy the block leaves the table, but it can still be read until the next put.
+func (t *table) release(hash uint64) *block {
 	if t.len == 0 {
-		return block{}
+		return nil
 	}
-	i := t.probe(hash)
-	was := t.slots[i]
-	if was.copies == 1 {
-		t.vacate(i)
-	} else if was.copies > 1 {
-		t.slots[i].copies--
+	home, tag := t.home(hash)
+	slot := t.search(hash, home, tag)
+	if slot < 0 {
+		return nil
 	}
-	return was
+	b := &t.slots[slot]
+	if b.copies--; b.copies == 0 {
+		t.vacate(home, slot)
+	}
+	return b
 }
 
 // delete takes away every copy of a block.
 func (t *table) delete(hash uint64) {
-	if t.find(hash) != nil {
-		t.vacate(t.probe(hash))
+	if b := t.find(hash); b != nil {
+		b.copies = 1
+		t.release(hash)
 	}
-}
-
-// vacate empties a slot, and moves back the blocks that had probed past it.
-func (t *table) vacate(hole int) {
-	mask := len(t.slots) - 1
-	for i := (hole + 1) & mask; t.slots[i].copies != 0; i = (i + 1) & mask {
-		if (i-t.home(t.slots[i].hash))&mask >= (i-hole)&mask {
-			t.slots[hole], hole = t.slots[i], i
-		}
-	}
-	t.slots[hole] = block{}
-	t.len--
 }
 
 func (t *table) grow() {
-	old, size := *t, max(minSlots, 2*len(t.slots))
-	*t = table{slots: make([]block, size), len: old.len, multiplier: rand.Uint64() | 1, shift: uint8(64 - bits.TrailingZeros(uint(size)))}
+	old, buckets := *t, max(minBuckets, 2*len(t.buckets))
+	*t = table{buckets: make([]bucket, buckets), slots: make([]block, buckets*bucketSlots), multiplier: rand.Uint64() | 1}
 	for b := range old.all() {
-		t.slots[t.probe(b.hash)] = b
+		*t.occupy(t.home(b.hash)) = *b
 	}
 }
 
-func (t *table) all() iter.Seq[block] {
-	return func(yield func(block) bool) {
-		for _, b := range t.slots {
-			if b.copies != 0 && !yield(b) {
-				return
+func (t *table) all() iter.Seq[*block] {
+	return func(yield func(*block) bool) {
+		for at, b := range t.buckets {
+			for taken := b.tags & topBits; taken != 0; taken &= taken - 1 {
+				if !yield(&t.slots[at*bucketSlots+bits.TrailingZeros64(taken)/8]) {
+					return
+				}
 			}
 		}
 	}
@@ -169,6 +217,8 @@ func (t *table) absorb(other *table) {
 
 // empty removes every block and keeps the memory.
 func (t *table) empty() {
-	clear(t.slots)
-	t.len = 0
+	if t.len > 0 {
+		clear(t.buckets)
+		t.len = 0
+	}
 }

@@ -20,7 +20,7 @@ func TestTableAgreesWithAMap(t *testing.T) {
 			}
 			want[hash]++
 		case 2, 3:
-			require.Equal(t, want[hash], got.release(hash).copies)
+			require.Equal(t, want[hash] > 0, got.release(hash) != nil)
 			if want[hash] = max(1, want[hash]) - 1; want[hash] == 0 {
 				delete(want, hash)
 			}

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	maxSecondaryTiers = 6
+	// Engines have at most two. Each spare makes the tracker's sample of causes smaller.
+	maxSecondaryTiers = 3
 	spareType         = "spare"
 )
 
@@ -95,7 +96,9 @@ func (t *tier) find(hash uint64) *block {
 
 // store adds a copy of a block.
 func (t *tier) store(hash uint64) (b *block, isNew bool) {
-	t.doubted.delete(hash)
+	if t.doubted.len > 0 {
+		t.doubted.delete(hash)
+	}
 	b, isNew = t.held.put(hash)
 	if !isNew && !b.is(deduced) && b.copies < math.MaxUint32 {
 		b.copies++
@@ -110,21 +113,25 @@ func (o *Observer) removed(t *tier, hashes []uint64) {
 		if t.reset != nil {
 			o.judgeRemoval(t, hash)
 		}
-		was := o.release(t, hash)
-		switch {
-		case was.copies == 0 && !t.evicts:
-			o.noteLateJoin()
-		case t == o.device:
-			o.leftDevice(&was)
-		}
-		t.evicts = t.evicts || was.copies > 0
 		if t == o.primary && o.joinedLate {
 			if onDevice := o.device.held.find(hash); onDevice != nil {
 				onDevice.marks |= leftPrimary
 			}
 		}
-		for n := was.ancestors; n > 0 && was.is(hasParent); n-- {
-			was = o.release(t, was.parent)
+		b := o.release(t, hash)
+		if b == nil {
+			// A tier that has never removed a known block is removing those from before the first batch.
+			if !t.evicts {
+				o.noteLateJoin()
+			}
+			continue
+		}
+		t.evicts = true
+		if t == o.device {
+			o.leftDevice(b)
+		}
+		for n := b.ancestors; n > 0 && b != nil && b.is(hasParent); n-- {
+			b = o.release(t, b.parent)
 		}
 	}
 	o.tracker.ChunksLost(t.number, o.changed, tiering.Evicted)
@@ -133,17 +140,17 @@ func (o *Observer) removed(t *tier, hashes []uint64) {
 	}
 }
 
-// release takes away one copy of a block, and returns the block as it was, or a zero one.
-func (o *Observer) release(t *tier, hash uint64) block {
-	was := t.held.release(hash)
+// release takes away one copy of a block and returns it, or nil if it is unknown.
+func (o *Observer) release(t *tier, hash uint64) *block {
+	b := t.held.release(hash)
 	if t.incomplete {
-		t.countTurnover(was.copies > 0)
+		t.countTurnover(b != nil)
 	}
-	if was.copies == 0 {
-		was = t.doubted.release(hash)
+	if b == nil {
+		b = t.doubted.release(hash)
 	}
-	if was.copies <= 1 {
+	if b == nil || b.copies == 0 {
 		o.changed = append(o.changed, hash)
 	}
-	return was
+	return b
 }
