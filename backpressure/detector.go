@@ -6,17 +6,55 @@ import (
 	"github.com/tierstat/tierstat/jobs"
 )
 
-// Backlog describes the stores that a tier has begun and not finished.
+// Backlog describes the stores that a tier has begun and not finished. Stores that
+// were [Withdrawn] are as if never begun.
 type Backlog struct {
 	// Stores is the number in flight.
 	Stores int
-	// Bytes is their total size.
+	// Bytes is their total size, which they pin in the primary tier.
 	Bytes int64
 	// Stalled is the wait of the oldest store begun since the tier last
 	// finished one, or zero if there is none. A store that the host forgot
-	// stops counting as soon as any other store finishes. One that the host
-	// cancels within 100 ms is as if never begun.
+	// stops counting as soon as any other store finishes.
 	Stalled time.Duration
+	// Queue describes the stores that are still waiting their turn.
+	Queue Queue
+	// Offered is the size in bytes of the store that is being asked about.
+	Offered int64
+	// PrimaryBytes is the primary tier's capacity, or zero if it is unknown.
+	PrimaryBytes int64
+	// Now is the time by the tracker's clock, without any steps back.
+	Now time.Time
+}
+
+// Queue describes the stores begun after the newest one that has finished. Older
+// ones were overtaken, and say nothing about how long a new store would wait.
+type Queue struct {
+	// Stores is the number in the queue.
+	Stores int
+	// FirstBytes is the size of the oldest.
+	FirstBytes int64
+	// Wait is the age of the second oldest, or zero if there is none. The oldest
+	// alone proves nothing, since the host may have forgotten to finish it.
+	Wait time.Duration
+	// Finished is the number of stores that the tier has finished during Wait.
+	Finished int
+	// Silence is the part of Wait since the tier last finished a store.
+	Silence time.Duration
+}
+
+// usage is what the stores pin, the size of the one offered, and the size of the
+// primary tier. If that is unknown, it counts stores, and 5% is 128 of them.
+func (b *Backlog) usage() (pinned, offered, primary float64) {
+	if b.PrimaryBytes <= 0 {
+		return float64(b.Stores), 1, 2560
+	}
+	return float64(b.Bytes), float64(b.Offered), float64(b.PrimaryBytes)
+}
+
+// storeMiB is the mean size of the stores in flight, and never zero.
+func (b *Backlog) storeMiB() float64 {
+	return float64(max(b.Bytes, 1)) / (mib * float64(max(b.Stores, 1)))
 }
 
 // Detector decides whether one tier takes a store. The tracker calls it from

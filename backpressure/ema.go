@@ -2,34 +2,46 @@ package backpressure
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const mib = 1 << 20
 
-// EMA is a [Detector] for one tier. It drops stores while the moving average of
-// their latency is high, while they fail, and while the tier is stalled. It never
-// drops on an idle tier whose last store succeeded.
+// These are shares of the primary tier that one tier's stores may pin.
+const (
+	harmlessShare = 0.05 // up to here, a long wait does no harm
+	crowdedShare  = 0.5  // past this, only probes are admitted
+	fullShare     = 0.75 // not even a probe may take it past this
+)
+
+// EMA is a [Detector] for one tier. It drops stores while the tier is stalled or
+// failing, and while they would pin too much of the primary tier. It also keeps
+// vLLM's moving average of their latency. It never drops a store on an idle tier
+// whose last store succeeded.
 //
 // It is safe for concurrent use. A nil or zero EMA admits every store.
 type EMA struct {
 	config Config
+	// calm is set by an ordinary admission, and cleared by a failure or a probe.
+	// While it is set, a store that can do no harm is admitted without the lock.
+	calm atomic.Bool
 
-	mu       sync.Mutex
-	average  average
-	stall    stall
-	headroom headroom
-	owed     float64 // drops due and not yet made, within ±0.5
-
-	failures int // in a row, counted up to Config.Failures
+	mu        sync.Mutex
+	clock     clock
+	average   average
+	owed      float64       // drops due and not yet made, within ±0.5
+	failures  int           // in a row, counted up to Config.Failures
+	waryUntil time.Time     // Config.Ramp after overload was last total
+	stall     float64       // a stalled tier's wait, in seconds per MiB
+	alone     time.Duration // the part of Backlog.Stalled in which only one store waited
+	probes    probes
 }
 
-// Local returns a detector for a local disk: pressure begins above 0.010 s/MiB
-// and ends below 0.002.
+// Local returns a detector for a local disk: High is 0.010 s/MiB, and Low 0.002.
 func Local() *EMA { return &EMA{config: Config{High: 0.010}.withDefaults()} }
 
-// Network returns a detector for remote storage: pressure begins above
-// 0.050 s/MiB and ends below 0.010.
+// Network returns a detector for remote storage: High is 0.050 s/MiB, and Low 0.010.
 func Network() *EMA { return &EMA{config: Config{High: 0.050}.withDefaults()} }
 
 // NewEMA returns a detector with the given figures. It refuses a bad config with
@@ -45,51 +57,82 @@ func NewEMA(config Config) (*EMA, error) {
 func (e *EMA) off() bool { return e == nil || e.config.High == 0 }
 
 // Admit reports whether the tier should take one more store. Call it once per
-// store. It allocates nothing, and reads no clock while the tier is healthy.
+// store. It allocates nothing.
+//
+// A Backlog without Now is taken to hold only Stores, Bytes and Stalled. That does
+// not show what harm the stores do, so the average decides, as it does in vLLM.
 func (e *EMA) Admit(b Backlog) bool {
-	if e.off() {
+	if e.off() || e.calm.Load() && e.harmless(&b) {
 		return true
 	}
-	b.Stores = max(b.Stores, 0)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	admit := e.decide(b)
-	e.headroom.decided(admit)
-	return admit
+	if e.clock.told = b.Now; b.Now.IsZero() && b.Stalled > 0 {
+		if b.Stores == 1 {
+			e.alone = b.Stalled
+		}
+		b.Queue = Queue{Stores: b.Stores, Silence: b.Stalled - e.alone}
+	}
+	return e.decide(&b)
 }
 
-func (e *EMA) decide(b Backlog) bool {
+func (e *EMA) harmless(b *Backlog) bool {
+	pinned, offered, primary := b.usage()
+	return b.Stores == 0 ||
+		b.Queue.Silence < e.config.MinStall && e.config.Policy == DropShare && !b.Now.IsZero() && pinned+offered <= harmlessShare*primary
+}
+
+func (e *EMA) decide(b *Backlog) bool {
 	c := &e.config
-	failing := e.failures == c.Failures
-	hopeless := c.DropAllFactor * c.High
-
-	if wait := e.stall.wait(b); b.Stores > 0 && wait >= c.MinStall {
-		storeMiB := float64(max(b.Bytes, 1)) / mib / float64(b.Stores)
-		if patience := hopeless * storeMiB; wait.Seconds() >= patience {
-			e.stall.latency = min(wait.Seconds()/storeMiB, c.CapFactor*c.High)
-			return e.stall.probe(b, max(patience, c.MinStall.Seconds()), max(patience, c.MaxProbeInterval.Seconds()))
-		}
-	}
-
-	share := e.average.dropShare(c)
-	if share == 0 {
-		e.headroom.seeCalm(b)
-	} else if !failing {
-		e.headroom.seeSlow(b, c.Parallelism)
+	pinned, offered, primary := b.usage()
+	stalled := b.Queue.Stores > 1 && b.Queue.Silence >= c.MinStall && b.Queue.Silence >= c.patience(b)
+	if stalled {
+		e.stall = float64(b.Queue.Silence) * 1e-9 / b.storeMiB()
 	}
 	switch {
-	case failing && e.stall.begunAny(b):
-		// One trial store at a time is enough. This may be a hang with time-outs,
-		// each of which restarts the wait.
+	case b.Stores > 0 && pinned+offered > fullShare*primary:
 		return false
-	case b.Stores >= maxBacklog && e.average.seedsAbove(c, hopeless):
-		return false // a plainly slow tier is not given the rest of its warm-up
-	case share == 0, b.Stores == 0 && e.failures == 0:
-		return true
-	case !failing && c.Policy == DropShare && e.headroom.fits(b.Stores):
-		return true
+	case e.failures == c.Failures:
+		return e.probes.due(b) && !e.drop(e.average.dropShare(c, e.clock)) && e.probes.send(c, b)
+	case stalled, pinned > crowdedShare*primary:
+		e.setCalm(false)
+		return e.probes.due(b) && e.probes.send(c, b)
 	}
-	return !e.drop(share)
+	share := 0.0
+	if pinned > harmlessShare*primary && b.Queue.Stores >= c.Parallelism {
+		share = e.overload(b)
+	}
+	if (c.Policy == DropAll || b.Now.IsZero()) && (b.Stores > 0 || e.failures > 0) {
+		share = max(share, e.average.dropShare(c, e.clock))
+	}
+	if share > 0 && e.drop(share) {
+		return false
+	}
+	e.probes.pause = 0
+	e.setCalm(e.failures == 0)
+	return true
+}
+
+// setCalm writes only a change, because an atomic store is slow.
+func (e *EMA) setCalm(calm bool) {
+	if e.calm.Load() != calm {
+		e.calm.Store(calm)
+	}
+}
+
+// overload is the share of stores to drop for the queue's wait. It grows from none
+// at the tier's patience to all at twice that, so a passing slowdown costs little.
+func (e *EMA) overload(b *Backlog) float64 {
+	q, patience := &b.Queue, float64(e.config.patience(b))
+	share := max(0, float64(q.Wait)/patience-1)
+	// The wait shows a queue only once it has built up. So a tier that was just
+	// overloaded is judged by how long a new store would wait at its present pace.
+	refills := b.Now.Before(e.waryUntil) && q.Finished > 0 && float64(q.Wait)*float64(q.Stores) > patience*float64(q.Finished)
+	if share >= 1 || refills {
+		e.waryUntil = b.Now.Add(e.config.Ramp)
+		return 1
+	}
+	return share
 }
 
 // drop is true in share of its calls. Carrying the remainder makes the drops
@@ -104,8 +147,7 @@ func (e *EMA) drop(share float64) bool {
 
 // Observe reports a finished store. A success of no bytes, or of negative
 // duration, shows that the tier works but is no sample of its latency. A store
-// that the host cancelled (context.Canceled) within 100 ms says nothing about
-// the tier; a later cancellation is a failure.
+// that was [Withdrawn] is ignored.
 func (e *EMA) Observe(bytes int64, took time.Duration, err error) {
 	if e.off() || Withdrawn(took, err) {
 		return
@@ -113,18 +155,17 @@ func (e *EMA) Observe(bytes int64, took time.Duration, err error) {
 	c := &e.config
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.stall.end()
+	e.stall, e.alone = 0, 0
 	if err != nil {
+		e.setCalm(false)
 		if e.failures = min(e.failures, c.Failures-1) + 1; e.failures == c.Failures {
-			e.average.raise(c, c.FailureFactor*c.High)
+			e.average.raise(c, e.clock, c.FailureFactor*c.High)
 		}
 		return
 	}
 	e.failures = 0
 	if bytes > 0 && took >= 0 {
-		sample := took.Seconds() / (float64(bytes) / mib)
-		e.average.add(c, sample)
-		e.headroom.succeed(took, sample <= c.High)
+		e.average.add(c, e.clock, took.Seconds()/(float64(bytes)/mib))
 	}
 }
 
@@ -137,6 +178,17 @@ func (e *EMA) Latency() float64 {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.average.decay(&e.config)
-	return max(e.average.value, e.stall.latency)
+	e.average.decay(&e.config, e.clock)
+	return max(e.average.value, min(e.stall, e.config.CapFactor*e.config.High))
+}
+
+// SetTime tells the detector the time for the calls to Observe and Latency that
+// follow. A tracker calls it on any detector that has it; a host need not.
+func (e *EMA) SetTime(now time.Time) {
+	if e.off() {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.clock.told = now
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/tierstat/tierstat/tiering"
 )
 
+// These tests call a detector as a host without a tracker does, with no Backlog.Now.
 var busy = backpressure.Backlog{Stores: 4, Bytes: 16 * mib}
 
 // observe reports n stores of 4 MiB.
@@ -247,7 +248,12 @@ func TestNoInputTakesTheLatencyOutOfRange(t *testing.T) {
 		for range 60 {
 			bytes, took := number.Draw(t, "bytes"), time.Duration(number.Draw(t, "took"))
 			d.Observe(bytes, took, rapid.SampledFrom([]error{nil, nil, errDisk, (*fs.PathError)(nil)}).Draw(t, "err"))
-			d.Admit(backpressure.Backlog{Stores: int(number.Draw(t, "stores")), Bytes: bytes, Stalled: took})
+			stores := int(number.Draw(t, "stores"))
+			d.Admit(backpressure.Backlog{
+				Stores: stores, Bytes: bytes, Stalled: took, Offered: bytes, PrimaryBytes: number.Draw(t, "primary"),
+				Queue: backpressure.Queue{Stores: stores, FirstBytes: bytes, Wait: took, Finished: stores, Silence: took},
+				Now:   time.Time{}.Add(time.Duration(number.Draw(t, "now"))),
+			})
 			latency := d.Latency()
 			require.True(t, latency >= 0 && latency <= 0.08, latency)
 		}
@@ -282,13 +288,13 @@ func TestConcurrentCallersShareTheDropsExactly(t *testing.T) {
 func states(t testing.TB) map[string]*tiering.MetricsTracker {
 	stalled, err := backpressure.NewEMA(backpressure.Config{High: 1e-12, MinStall: 1, MaxProbeInterval: time.Hour})
 	require.NoError(t, err)
-	pressured, err := backpressure.NewEMA(backpressure.Config{HalfLife: time.Hour, MinStall: time.Hour})
+	pressured, err := backpressure.NewEMA(backpressure.Config{Policy: backpressure.DropAll, HalfLife: time.Hour, MinStall: time.Hour})
 	require.NoError(t, err)
 	healthy, err := backpressure.NewEMA(backpressure.Config{MinStall: time.Hour})
 	require.NoError(t, err)
 	trackers := map[string]*tiering.MetricsTracker{}
 	for name, d := range map[string]*backpressure.EMA{"healthy": healthy, "pressured": observe(pressured, 10, 25*ms, nil), "stalled": stalled} {
-		trackers[name] = newTracker(t, d)
+		trackers[name] = host{primary: 10_000}.newTracker(t, d, nil)
 		for range 4 {
 			job := trackers[name].StartCascade(1, 4)
 			t.Cleanup(func() { job.Finish(jobs.Result{}) })
@@ -308,6 +314,12 @@ func BenchmarkAdmit(b *testing.B) {
 		d := observe(backpressure.Local(), 10, ms, nil)
 		for b.Loop() {
 			d.Admit(busy)
+		}
+	})
+	b.Run("idle", func(b *testing.B) {
+		tracker := host{primary: 10_000}.newTracker(b, backpressure.Local(), nil)
+		for b.Loop() {
+			tracker.AdmitStore(1, 4)
 		}
 	})
 	for name, tracker := range states(b) {

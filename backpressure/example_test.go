@@ -62,6 +62,20 @@ func ExampleBacklog() {
 	// the next: false
 }
 
+func ExampleQueue() {
+	// The tier is working, but its stores wait 5 s and pin a tenth of the primary tier.
+	overloaded := backpressure.Backlog{
+		Stores: 100, Bytes: 400 << 20, Offered: 4 << 20, PrimaryBytes: 4000 << 20, Now: time.Now(),
+		Queue: backpressure.Queue{Stores: 100, Wait: 5 * time.Second},
+	}
+	fmt.Println(backpressure.Local().Admit(overloaded))
+	overloaded.PrimaryBytes *= 10
+	fmt.Println(backpressure.Local().Admit(overloaded))
+	// Output:
+	// false
+	// true
+}
+
 // byteLimit is a detector that bounds the bytes in flight and ignores latency.
 type byteLimit int64
 

@@ -5,8 +5,7 @@ func IgnoringBacklog(e *EMA) Detector { return averageOnly{e} }
 
 type averageOnly struct{ *EMA }
 
-func (a averageOnly) Admit(Backlog) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return !a.drop(a.average.dropShare(&a.config))
+func (a averageOnly) Admit(b Backlog) bool {
+	a.clock.told = b.Now
+	return !a.drop(a.average.dropShare(&a.config, a.clock))
 }

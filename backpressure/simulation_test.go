@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sort"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -21,6 +20,7 @@ const (
 	ms    = time.Millisecond
 	sec   = time.Second
 	mib   = 1 << 20
+	nvme  = sec / 3072 // per MiB, at 3 GiB/s
 	never = time.Duration(1<<63 - 1)
 )
 
@@ -36,7 +36,8 @@ type arrival struct {
 // A tier says when a store ends, and how.
 type tier func(arrival) (end time.Duration, err error)
 
-// A load gives the pause before store i, and its size in MiB.
+// A load gives the pause before store i, and its size in chunks, which are
+// 1 MiB unless the host says otherwise.
 type load func(i int, rng *rand.Rand) (time.Duration, int)
 
 func steady(perSecond, mib int) load {
@@ -82,6 +83,47 @@ func hiccuping(workers int, perMiB time.Duration, oneIn int, slow time.Duration)
 	}
 }
 
+// slowing has one worker, which runs at a fifth of its speed for 2 s in every 20.
+func slowing(perMiB time.Duration) tier {
+	var free time.Duration
+	return func(a arrival) (time.Duration, error) {
+		took := time.Duration(float64(perMiB) * float64(a.mib) * (0.5 + a.rng.Float64()))
+		if free = max(free, a.at); free%(20*sec) >= 18*sec {
+			took *= 5
+		}
+		free += took
+		return free, nil
+	}
+}
+
+// objectStore takes 20 to 200 ms for a store of any size.
+func objectStore(workers int) tier {
+	free := make([]time.Duration, workers)
+	return func(a arrival) (time.Duration, error) {
+		next := slices.Index(free, slices.Min(free))
+		free[next] = max(free[next], a.at) + 20*ms + time.Duration(a.rng.Int64N(int64(180*ms)))
+		return free[next], nil
+	}
+}
+
+// collected is a host that learns of finished stores only once a period.
+func collected(period time.Duration, normal tier) tier {
+	return func(a arrival) (time.Duration, error) {
+		end, err := normal(a)
+		return (end + period - 1).Truncate(period), err
+	}
+}
+
+// mixed gives one store in oneIn to the sick tier.
+func mixed(oneIn int, sick, normal tier) tier {
+	return func(a arrival) (time.Duration, error) {
+		if a.rng.IntN(oneIn) == 0 {
+			return sick(a)
+		}
+		return normal(a)
+	}
+}
+
 // during is normal, except for the stores that begin between from and to.
 func during(from, to time.Duration, sick, normal tier) tier {
 	return func(a arrival) (time.Duration, error) {
@@ -114,8 +156,7 @@ func forgetting(normal tier, numbers ...int) tier {
 type store struct {
 	at, end  time.Duration
 	admitted bool
-	job      tiering.Job
-	err      error
+	pinned   float64 // percent of the primary tier, just after it was offered
 }
 
 type history struct {
@@ -123,51 +164,91 @@ type history struct {
 	mostInFlight int
 }
 
-func newTracker(t testing.TB, detector backpressure.Detector) *tiering.MetricsTracker {
+// A host offers a load to one tier.
+type host struct {
+	load         load
+	primary      int   // chunks; zero if the tracker is not told
+	chunkBytes   int64 // 1 MiB if zero
+	collectsLate bool  // It finishes jobs only when it next has a store to offer.
+	// Its clock steps back by so much at that time.
+	stepsBack, stepsAt time.Duration
+}
+
+func (h host) newTracker(t testing.TB, detector backpressure.Detector, now func() time.Time) *tiering.MetricsTracker {
 	t.Helper()
 	tracker, err := tiering.NewMetricsTracker(tiering.Config{
-		Tiers:      []tiering.Tier{{Type: "fs", Backpressure: detector}},
-		ChunkBytes: mib,
+		Tiers:         []tiering.Tier{{Type: "fs", Backpressure: detector}},
+		PrimaryChunks: h.primary,
+		ChunkBytes:    cmp.Or(h.chunkBytes, mib),
+		Now:           now,
 	})
 	require.NoError(t, err)
 	return tracker
 }
 
-// simulate runs a load against a tier, behind a real tracker, in virtual time.
-func simulate(t *testing.T, detector backpressure.Detector, load load, tier tier, length time.Duration, seed uint64) (h history) {
+// run offers the load to a tier, behind a real tracker, on a simulated clock.
+func (h host) run(t testing.TB, detector backpressure.Detector, tier tier, length time.Duration, seed uint64) (result history) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		tracker := newTracker(t, detector)
-		rng := rand.New(rand.NewPCG(seed, 1))
-		start := time.Now()
-		var inFlight []store // by end
-		lost := 0
-		for at := time.Duration(0); ; {
-			pause, size := load(len(h.stores), rng)
-			if at += pause; at >= length {
-				return
-			}
-			for ; len(inFlight) > 0 && inFlight[0].end <= at; inFlight = inFlight[1:] {
-				time.Sleep(inFlight[0].end - time.Since(start))
-				inFlight[0].job.Finish(jobs.Result{Err: inFlight[0].err})
-			}
-			time.Sleep(at - time.Since(start))
-			s := store{at: at, admitted: tracker.AdmitStore(1, size)}
-			if s.admitted {
-				s.job = tracker.StartCascade(1, size)
-				s.end, s.err = tier(arrival{at, size, rng})
-				if s.end == never {
-					lost++
-				} else {
-					place := sort.Search(len(inFlight), func(i int) bool { return inFlight[i].end > s.end })
-					inFlight = slices.Insert(inFlight, place, s)
-				}
-				h.mostInFlight = max(h.mostInFlight, lost+len(inFlight))
-			}
-			h.stores = append(h.stores, s)
+	var now time.Duration
+	tracker := h.newTracker(t, detector, func() time.Time {
+		if now >= h.stepsAt {
+			return time.Time{}.Add(now - h.stepsBack)
 		}
+		return time.Time{}.Add(now)
 	})
-	return h
+	type transfer struct {
+		end    time.Duration
+		chunks int
+		job    tiering.Job
+		err    error
+	}
+	var inFlight []transfer // by end
+	rng, pinned, lost := rand.New(rand.NewPCG(seed, 1)), 0, 0
+	for at := time.Duration(0); ; {
+		pause, chunks := h.load(len(result.stores), rng)
+		if at += pause; at >= length {
+			return result
+		}
+		for ; len(inFlight) > 0 && inFlight[0].end <= at; inFlight = inFlight[1:] {
+			if now = inFlight[0].end; h.collectsLate {
+				now = at
+			}
+			inFlight[0].job.Finish(jobs.Result{Err: inFlight[0].err})
+			pinned -= inFlight[0].chunks
+		}
+		now = at
+		s := store{at: at, admitted: tracker.AdmitStore(1, chunks)}
+		if s.admitted {
+			begun := transfer{chunks: chunks, job: tracker.StartCascade(1, chunks)}
+			begun.end, begun.err = tier(arrival{at, chunks, rng})
+			if begun.end == never {
+				lost++
+			} else {
+				place := sort.Search(len(inFlight), func(i int) bool { return inFlight[i].end > begun.end })
+				inFlight = slices.Insert(inFlight, place, begun)
+			}
+			s.end, pinned = begun.end, pinned+chunks
+			result.mostInFlight = max(result.mostInFlight, lost+len(inFlight))
+		}
+		s.pinned = 100 * float64(pinned) / float64(max(h.primary, 1))
+		result.stores = append(result.stores, s)
+	}
+}
+
+// simulate runs a host with a primary tier of 10,000 chunks.
+func simulate(t testing.TB, detector backpressure.Detector, load load, tier tier, length time.Duration, seed uint64) history {
+	t.Helper()
+	return host{load: load, primary: 10_000}.run(t, detector, tier, length, seed)
+}
+
+// mostPinned is in percent of the primary tier.
+func (h history) mostPinned(from time.Duration) (most float64) {
+	for _, s := range h.stores {
+		if s.at >= from {
+			most = max(most, s.pinned)
+		}
+	}
+	return most
 }
 
 func (h history) count(from, to time.Duration) (admitted, offered int) {

@@ -15,7 +15,7 @@ import (
 	"github.com/tierstat/tierstat/backpressure"
 )
 
-var seeds = flag.Uint64("seeds", 1, "number of seeds for each simulated tier")
+var seeds = flag.Uint64("seeds", 2, "number of seeds for each simulated tier")
 
 // A trial is one preset and one seed.
 type trial struct {
@@ -26,7 +26,8 @@ type trial struct {
 }
 
 func (t trial) run(load load, tier tier, length time.Duration) history {
-	return simulate(t.T, t.preset(), load, tier, length, t.seed)
+	// Odd seeds do not tell the tracker the size of the primary tier.
+	return host{load: load, primary: []int{10_000, 0}[t.seed%2]}.run(t, t.preset(), tier, length, t.seed)
 }
 
 func forEachTrial(t *testing.T, test func(trial)) {
@@ -43,7 +44,7 @@ var loads = map[string]load{
 	"mixed":  poisson(100, 1, 1, 2, 4, 12),
 }
 
-func TestAHealthyTierLosesUnderOnePercent(t *testing.T) {
+func TestAHealthyTierWithSlowStoresLosesAlmostNone(t *testing.T) {
 	forEachTrial(t, func(t trial) {
 		for loadName, load := range loads {
 			for name, tier := range map[string]tier{
@@ -54,22 +55,27 @@ func TestAHealthyTierLosesUnderOnePercent(t *testing.T) {
 				"often queued":           hiccuping(int(t.fast/ms), t.fast/2, 100, 200*ms),
 				"one job forgotten":      forgetting(hiccuping(0, t.fast, 200, sec), 300),
 			} {
-				assert.Less(t, t.run(load, tier, 30*sec).dropped(0, never), 1.0, "%s, %s", loadName, name)
+				assert.Less(t, t.run(load, tier, 30*sec).dropped(0, never), 0.1, "%s, %s", loadName, name)
 			}
 		}
 	})
 }
 
-func TestAHealthyTierWithHugeStoresLosesNothing(t *testing.T) {
+func TestHugeStoresAreKeptWhileTheyPinUnderHalf(t *testing.T) {
 	forEachTrial(t, func(t trial) {
-		for name, load := range map[string]load{
-			"overlapping": steady(2, 1024),
-			"sparse":      poisson(0.2, 1024),
-			"100 at once": steady(33, 1024),
+		for name, c := range map[string]struct {
+			load    load
+			primary int
+			tier    tier
+		}{
+			"overlapping": {steady(1, 1024), 10_000, endsAfter(3*sec, nil)},
+			"sparse":      {poisson(0.2, 1024), 100_000, endsAfter(3*sec, nil)},
+			"100 at once": {steady(33, 1024), 210_000, endsAfter(3*sec, nil)},
+			"mixed":       {poisson(10, 4, 64, 1024), 100_000, working(0, 3*ms)},
 		} {
-			assert.Zero(t, t.run(load, endsAfter(3*sec, nil), 60*sec).dropped(0, never), name)
+			h := host{load: c.load, primary: c.primary}.run(t, t.preset(), c.tier, time.Minute, t.seed)
+			assert.Zero(t, h.dropped(0, never), name)
 		}
-		assert.Zero(t, t.run(poisson(10, 4, 64, 1024), working(0, 3*ms), 60*sec).dropped(0, never), "mixed")
 	})
 }
 
@@ -153,7 +159,7 @@ func TestAnHourLongHangPinsFewStoresAndRecovers(t *testing.T) {
 	for _, fate := range []string{"succeed at once", "succeed in turn", "fail", "never return", "do any of these"} {
 		normal := working(1, ms)
 		h := simulate(t, backpressure.Local(), load, during(5*sec, back, hangs(back, normal)[fate], normal), back+20*sec, 0)
-		assert.LessOrEqual(t, h.mostInFlight, 110+3600/8, fate)
+		assert.LessOrEqual(t, h.mostInFlight, 200+3600/8, "as in a short hang, and a probe every 8 s; stores %s", fate)
 		assert.Less(t, h.recovery(back), 10*sec, fate)
 	}
 }
@@ -177,7 +183,7 @@ func TestAHangIsShedAtOtherRatesAndSizes(t *testing.T) {
 		"1 GiB":          {steady(1, 1024), 32 + 10},
 		"100 at a time":  {bursts(100, sec, 0), 100 + 10},
 	} {
-		h := simulate(t, backpressure.Local(), c.load, during(5*sec, never, endsAt(never, nil), working(0, ms/2)), 65*sec, 0)
+		h := host{load: c.load, primary: 100_000}.run(t, backpressure.Local(), during(5*sec, never, endsAt(never, nil), working(0, ms/2)), 65*sec, 0)
 		assert.LessOrEqual(t, h.admitted(5*sec, never), c.most, name)
 	}
 }
@@ -213,7 +219,6 @@ func TestATierThatSlowsDownIsShedAndRecovers(t *testing.T) {
 		for name, slow := range map[string]tier{
 			"a quarter of the load": working(1, 10*ms),
 			"a tenth of the load":   working(1, 25*ms),
-			"slow without a queue":  working(0, 200*ms),
 		} {
 			h := t.run(loads["random"], forgetting(during(5*sec, 35*sec, slow, working(0, t.fast)), 7), 50*sec)
 			assert.LessOrEqual(t, h.mostInFlight, 200, name)
@@ -241,10 +246,13 @@ func TestAnOverloadedTierStaysBusyBesideStoresThatAHangSwallowed(t *testing.T) {
 	assert.Greater(t, h.admitted(80*sec, never), 60*25*9/10)
 }
 
-func TestAWideTierStaysBusyIfItsParallelismIsSet(t *testing.T) {
-	h := simulate(t, newEMA(t, backpressure.Config{Parallelism: 48}), steady(100, 4), working(32, 320*ms), 2*time.Minute, 0)
-	assert.LessOrEqual(t, h.mostInFlight, 200)
-	assert.Greater(t, h.busy(32, 2*time.Minute), 90.0)
+func TestAWideTierUnderASmallPrimaryTierStaysBusyIfItsParallelismIsSet(t *testing.T) {
+	busy := func(parallelism int) float64 {
+		detector := newEMA(t, backpressure.Config{Parallelism: parallelism})
+		return host{load: steady(100, 4), primary: 1000}.run(t, detector, working(64, 640*ms), 2*time.Minute, 0).busy(64, 2*time.Minute)
+	}
+	assert.Less(t, busy(0), 95.0)
+	assert.Greater(t, busy(64), 95.0)
 }
 
 func TestAFullDiskIsShedUnderBursts(t *testing.T) {
@@ -290,7 +298,7 @@ func TestCancelledStoresBesideAForgottenJobAreNoStall(t *testing.T) {
 	assert.Zero(t, simulate(t, backpressure.Local(), load, forgetting(tier, 10), 10*time.Minute, 0).dropped(0, never))
 }
 
-func TestOneSlowDiskAmongFastOnesDoesNotGrowTheBacklog(t *testing.T) {
+func TestOneSlowDiskAmongFastOnesPinsAboutHalfAtMost(t *testing.T) {
 	for name, load := range loads {
 		fast, slow := working(0, ms), working(1, 40*ms)
 		tier := func(a arrival) (time.Duration, error) {
@@ -299,6 +307,6 @@ func TestOneSlowDiskAmongFastOnesDoesNotGrowTheBacklog(t *testing.T) {
 			}
 			return slow(a)
 		}
-		assert.LessOrEqual(t, simulate(t, backpressure.Local(), load, tier, 2*time.Minute, 0).mostInFlight, 200, name)
+		assert.LessOrEqual(t, simulate(t, backpressure.Local(), load, tier, 2*time.Minute, 0).mostPinned(0), 55.0, name)
 	}
 }

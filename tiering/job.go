@@ -16,8 +16,8 @@ type Job struct {
 	// generation is the node's when this job began. Nodes are reused, so a job
 	// whose generation has passed is finished.
 	generation uint64
-	began      time.Duration
-	span       *childSpan // nil unless the job is traced
+	began      time.Duration // by the tracker's clock
+	span       *childSpan    // nil unless the job is traced
 }
 
 // StartPromotion records that chunks are on their way from a secondary tier to
@@ -98,7 +98,7 @@ func (t *MetricsTracker) CheckIdle() error {
 		for d := range directions {
 			l := &t.lanes[i][d]
 			oldest, inFlight := l.oldestJobs()
-			now := t.now()
+			_, now := l.now()
 			for _, job := range oldest {
 				busy = append(busy, fmt.Sprintf("tier %s: %s of %d chunks, age %v", t.labels[l.tier], d, job.chunks, now-job.began))
 			}

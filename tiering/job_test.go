@@ -90,3 +90,25 @@ func TestAJobCountsTheBytesThatReallyMoved(t *testing.T) {
 		})
 	}
 }
+
+func TestJobsKeepTheirAgesAndLatenciesWhenTheClockStepsBack(t *testing.T) {
+	now := time.Unix(1e9, 0)
+	tracker := newTracker(t, func(c *tiering.Config) { c.Now = func() time.Time { return now } })
+	age := func() float64 { return tracker.Stats().Value(metrics.OldestJobAge, "1:fs", "promotion") }
+	before := tracker.StartPromotion(1, 1)
+	now = now.Add(5 * time.Second)
+	require.InDelta(t, 5, age(), 0)
+
+	now = now.Add(-time.Hour)
+	after := tracker.StartPromotion(1, 2)
+	now = now.Add(2 * time.Second)
+	require.InDelta(t, 7, age(), 0)
+	require.EqualError(t, tracker.CheckIdle(), "tiering: jobs in flight: tier 1:fs: promotion of 1 chunks, age 7s; tier 1:fs: promotion of 2 chunks, age 2s")
+
+	before.Finish(jobs.Result{})
+	require.InDelta(t, 2, age(), 0)
+	after.Finish(jobs.Result{})
+	latency := tracker.Stats().Histogram(metrics.PromotionLatency)
+	require.EqualValues(t, 2, latency.Count())
+	require.Equal(t, time.Second, latency.Mean(), "no time for the first, and 2 s for the second")
+}

@@ -11,7 +11,7 @@ import (
 	"github.com/tierstat/tierstat/jobs"
 )
 
-// direction is a kind of job.
+// direction is a kind of job. Its String is a label value of metrics.OldestJobAge.
 type direction int
 
 const (
@@ -31,15 +31,18 @@ const (
 
 type openJob struct {
 	chunks int64
-	began  time.Duration
+	began  time.Duration // by the steady clock
 }
 
-// jobNode belongs to one lane for life, whose lock guards all the rest.
+// jobNode belongs to one lane for life. That lane's lock guards its other fields.
 type jobNode struct {
 	lane           *lane
 	generation     uint64
 	earlier, later *jobNode
 	openJob
+	// These are for the lane's storeQueue.
+	queued         bool
+	finishedBefore int
 }
 
 // A lane is one tier's jobs in one direction.
@@ -47,17 +50,17 @@ type lane struct {
 	tracker   *MetricsTracker
 	tier      int
 	direction direction
-	detector  backpressure.Detector // only for cascades
+	detector  backpressure.Detector           // only for cascades
+	timed     interface{ SetTime(time.Time) } // the detector, if it wants the time
 	nodes     sync.Pool
+	clock     laneClock
 
 	mu sync.Mutex
 	// ring links the jobs in flight in the order that they began, so that the
 	// oldest is always at hand and any one leaves in constant time.
 	ring  jobNode
-	spare *jobNode // the latest finished node; quicker to reach than the pool
-	// stalledSince is when the first job began since one last finished, if stalled.
-	stalled      bool
-	stalledSince time.Duration
+	spare *jobNode   // the latest finished node; quicker to reach than the pool
+	queue storeQueue // kept only for a detector
 	laneTotals
 	latency [2]hist.Live // of promotions that succeeded, and that failed
 	_       cacheLine
@@ -74,6 +77,7 @@ type laneTotals struct {
 type finishedJob struct {
 	chunks, moved      int64 // moved is in bytes
 	took, transferTime time.Duration
+	at                 time.Duration // by the steady clock
 	withdrawn          bool
 }
 
@@ -82,11 +86,14 @@ func (l *lane) init(t *MetricsTracker, tier int, d direction) {
 	l.ring.earlier, l.ring.later = &l.ring, &l.ring
 	if d == cascade {
 		l.detector = t.config.Tiers[tier-1].Backpressure
+		l.timed, _ = l.detector.(interface{ SetTime(time.Time) })
 	}
+	// A clock may start at the zero Time, which a detector would take for no clock.
+	l.clock.origin = t.clock.epoch.Add(time.Nanosecond)
 }
 
 func (l *lane) start(chunks int64) Job {
-	now := l.tracker.now()
+	reading, now := l.now()
 	l.mu.Lock()
 	if tooLarge := chunks > l.tracker.maxChunks-l.pinned; tooLarge || l.inFlight == maxJobs {
 		l.mu.Unlock()
@@ -103,10 +110,10 @@ func (l *lane) start(chunks int64) Job {
 	newest.later, l.ring.earlier = node, node
 	l.inFlight++
 	l.pinned += chunks
-	if !l.stalled {
-		l.stalled, l.stalledSince = true, node.began
+	if l.detector != nil {
+		l.queue.join(node)
 	}
-	job := Job{node: node, generation: node.generation, began: node.began}
+	job := Job{node: node, generation: node.generation, began: reading}
 	l.mu.Unlock()
 	return job
 }
@@ -115,7 +122,9 @@ func (l *lane) start(chunks int64) Job {
 func (l *lane) finish(j Job, result jobs.Result) (done finishedJob, first bool) {
 	t, node := l.tracker, j.node
 	if l.direction == promotion || l.detector != nil || j.span != nil {
-		done.took = max(0, t.now()-j.began)
+		var reading time.Duration
+		reading, done.at = l.now()
+		done.took = max(0, reading-j.began)
 	}
 	bucket := hist.BucketOf(done.took)
 	done.withdrawn = result.Cancelled() && backpressure.Withdrawn(done.took, context.Canceled)
@@ -125,10 +134,12 @@ func (l *lane) finish(j Job, result jobs.Result) (done finishedJob, first bool) 
 		return done, false
 	}
 	done.chunks, done.transferTime = node.chunks, t.notNegative(result.TransferTime)
-	if !done.withdrawn {
-		l.stalled = false
-	} else if l.stalled && node.began == l.stalledSince { // no sign of life: the next store's wait stands
-		l.stalled, l.stalledSince = node.later != &l.ring, node.later.began
+	if l.detector != nil {
+		if done.withdrawn {
+			l.queue.withdraw(node)
+		} else {
+			l.queue.finish(node, done.at, result.Err != nil)
+		}
 	}
 	node.earlier.later, node.later.earlier = node.later, node.earlier
 	l.returnNode(node)
@@ -210,12 +221,12 @@ func (l *lane) oldestJobs() (oldest []openJob, inFlight int) {
 // read returns the lane's totals and the age of its oldest job, and trades the
 // empty histograms for its own.
 func (l *lane) read(empty *[2]hist.Live) (totals laneTotals, oldest time.Duration) {
+	_, now := l.now()
 	l.mu.Lock()
-	totals, began := l.laneTotals, l.ring.later.began
+	defer l.mu.Unlock()
 	l.latency, *empty = *empty, l.latency
-	l.mu.Unlock()
-	if totals.inFlight > 0 {
-		oldest = max(0, l.tracker.now()-began)
+	if l.inFlight > 0 {
+		oldest = max(0, now-l.ring.later.began)
 	}
-	return totals, oldest
+	return l.laneTotals, oldest
 }

@@ -64,7 +64,7 @@ func (t *MetricsTracker) read(take bool) metrics.Snapshot {
 	latencies := make([]float64, len(t.config.Tiers))
 	for i, tier := range t.config.Tiers {
 		if tier.Backpressure != nil {
-			latencies[i] = t.storeLatency(tier.Backpressure)
+			latencies[i] = t.lanes[i][cascade].storeLatency()
 		}
 	}
 	end := t.windowEnd()

@@ -3,6 +3,7 @@ package tiering
 import (
 	"context"
 	"math"
+	"time"
 
 	"github.com/tierstat/tierstat/backpressure"
 	"github.com/tierstat/tierstat/jobs"
@@ -16,7 +17,7 @@ func (t *MetricsTracker) AdmitStore(tier, chunks int) bool {
 		return true
 	}
 	l := &t.lanes[tier-1][cascade]
-	if l.detector == nil || !t.refuses(l.detector, l.backlog()) {
+	if l.detector == nil || !l.refuses(int64(chunks)) {
 		return true
 	}
 	l.mu.Lock()
@@ -26,23 +27,42 @@ func (t *MetricsTracker) AdmitStore(tier, chunks int) bool {
 	return false
 }
 
-func (l *lane) backlog() backpressure.Backlog {
+// describe fills in b, which is too large to return cheaply.
+func (l *lane) describe(b *backpressure.Backlog, offered int64) {
+	t, q := l.tracker, &l.queue
+	chunkBytes := t.config.ChunkBytes
+	b.Offered, b.PrimaryBytes = offered*chunkBytes, min(int64(t.config.PrimaryChunks), t.maxChunks)*chunkBytes
+	// These are times, and one that is never reached gives a wait of zero.
+	var unanswered, second time.Duration = math.MaxInt64, math.MaxInt64
 	l.mu.Lock()
-	backlog := backpressure.Backlog{Stores: l.inFlight, Bytes: l.pinned * l.tracker.config.ChunkBytes}
-	stalled, since := l.stalled, l.stalledSince
-	l.mu.Unlock()
-	if stalled {
-		backlog.Stalled = max(0, l.tracker.now()-since)
+	b.Stores, b.Bytes, b.Queue.Stores = l.inFlight, l.pinned*chunkBytes, q.length
+	if q.unanswered != nil {
+		unanswered = q.unanswered.began
 	}
-	return backlog
+	if q.length > 0 {
+		b.Queue.FirstBytes = q.first.chunks * chunkBytes
+	}
+	if q.length > 1 {
+		second, b.Queue.Finished = q.first.later.began, q.finished-q.first.later.finishedBefore
+	}
+	finishedAt, failed := q.finishedAt, q.failed
+	l.mu.Unlock()
+	if _, ours := l.detector.(*backpressure.EMA); ours && b.Stores == 0 && !failed {
+		return // An EMA needs no time to judge an idle, working tier, and the clock would double the cost.
+	}
+	_, now := l.now()
+	b.Now, b.Stalled = l.timeAt(now), max(0, now-unanswered)
+	b.Queue.Wait, b.Queue.Silence = max(0, now-second), max(0, now-max(second, finishedAt))
 }
 
 // A detector may be the host's own code, so the calls below hold no lock and
 // survive a panic.
 
-func (t *MetricsTracker) refuses(d backpressure.Detector, backlog backpressure.Backlog) bool {
-	defer t.surviveDetector()
-	return !d.Admit(backlog)
+func (l *lane) refuses(chunks int64) bool {
+	var backlog backpressure.Backlog
+	l.describe(&backlog, chunks)
+	defer l.tracker.surviveDetector()
+	return !l.detector.Admit(backlog)
 }
 
 func (l *lane) observeStore(done finishedJob, result jobs.Result) {
@@ -53,12 +73,20 @@ func (l *lane) observeStore(done finishedJob, result jobs.Result) {
 	if done.withdrawn {
 		result.Err = context.Canceled // A context may end with any cause, but detectors know this one.
 	}
+	if l.timed != nil {
+		l.timed.SetTime(l.timeAt(done.at))
+	}
 	l.detector.Observe(done.moved, done.took, result.Err)
 }
 
-func (t *MetricsTracker) storeLatency(d backpressure.Detector) float64 {
+func (l *lane) storeLatency() float64 {
+	t := l.tracker
 	defer t.surviveDetector()
-	if latency := d.Latency(); latency >= 0 && latency <= math.MaxFloat64 {
+	if l.timed != nil {
+		_, now := l.now()
+		l.timed.SetTime(l.timeAt(now))
+	}
+	if latency := l.detector.Latency(); latency >= 0 && latency <= math.MaxFloat64 {
 		return latency
 	}
 	t.misused(badDetector)

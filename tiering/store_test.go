@@ -1,13 +1,17 @@
 package tiering_test
 
 import (
+	"context"
+	"errors"
 	"io/fs"
 	"math"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	"github.com/tierstat/tierstat/backpressure"
 	"github.com/tierstat/tierstat/jobs"
@@ -49,26 +53,90 @@ func TestTheDetectorSeesTheBacklogAndEachFinishedStore(t *testing.T) {
 		tracker := newTracker(t, withDetector(detector))
 		backlog := func() backpressure.Backlog {
 			tracker.AdmitStore(1, 1)
-			return detector.backlog
+			backlog := detector.backlog
+			backlog.Now = time.Time{}
+			return backlog
 		}
+		began := time.Now()
 		tracker.StartPromotion(1, 7)
 		tracker.StartCascade(2, 7)
-		require.Zero(t, backlog())
+		require.Equal(t, backpressure.Backlog{Offered: 100, PrimaryBytes: 800}, backlog())
 
 		tracker.StartCascade(1, 1)
 		time.Sleep(time.Second)
 		second := tracker.StartCascade(1, 2)
 		time.Sleep(2 * time.Second)
-		require.Equal(t, backpressure.Backlog{Stores: 2, Bytes: 300, Stalled: 3 * time.Second}, backlog())
+		require.Equal(t, backpressure.Backlog{
+			Stores: 2, Bytes: 300, Stalled: 3 * time.Second, Offered: 100, PrimaryBytes: 800,
+			Queue: backpressure.Queue{Stores: 2, FirstBytes: 100, Wait: 2 * time.Second, Silence: 2 * time.Second},
+		}, backlog())
+		require.WithinDuration(t, began.Add(3*time.Second), detector.backlog.Now, time.Microsecond)
 
 		second.Finish(jobs.Result{Err: errDisk, TransferTime: time.Millisecond})
 		require.Equal(t, observedStore{200, 2 * time.Second, errDisk}, detector.observed)
 		time.Sleep(time.Minute)
-		require.Equal(t, backpressure.Backlog{Stores: 1, Bytes: 100}, backlog(), "the first store began before the last finish")
+		require.Equal(t, backpressure.Backlog{Stores: 1, Bytes: 100, Offered: 100, PrimaryBytes: 800}, backlog(), "the first store was overtaken")
 
 		tracker.StartCascade(1, 1)
 		time.Sleep(time.Second)
 		require.Equal(t, time.Second, backlog().Stalled)
+	})
+}
+
+func TestTheBacklogMatchesItsDefinitionsInAnyOrderOfEvents(t *testing.T) {
+	type store struct {
+		job                    tiering.Job
+		serial, finishedBefore int
+		began                  time.Time
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		detector, now := &fakeDetector{}, time.Unix(1e9, 0)
+		tracker, err := tiering.NewMetricsTracker(tiering.Config{
+			Tiers: []tiering.Tier{{Type: "fs", Backpressure: detector}}, ChunkBytes: 1, Now: func() time.Time { return now },
+		})
+		require.NoError(t, err)
+		var open []store
+		var begun, finished, newestFinished, begunAtFinish int
+		finishedAt := now
+		t.Repeat(map[string]func(*rapid.T){
+			"wait": func(*rapid.T) { now = now.Add(30 * time.Millisecond) },
+			"start": func(*rapid.T) {
+				begun++
+				open = append(open, store{tracker.StartCascade(1, begun), begun, finished, now})
+			},
+			"finish": func(t *rapid.T) {
+				if len(open) == 0 {
+					t.Skip()
+				}
+				i, err := rapid.IntRange(0, len(open)-1).Draw(t, "store"), rapid.SampledFrom([]error{nil, errDisk, context.Canceled}).Draw(t, "err")
+				open[i].job.Finish(jobs.Result{Err: err})
+				if !errors.Is(err, context.Canceled) || now.Sub(open[i].began) >= 100*time.Millisecond {
+					finished, newestFinished, begunAtFinish, finishedAt = finished+1, max(newestFinished, open[i].serial), begun, now
+				}
+				open = slices.Delete(open, i, i+1)
+			},
+			"": func(t *rapid.T) {
+				after := func(serial int) []store {
+					return slices.DeleteFunc(slices.Clone(open), func(s store) bool { return s.serial <= serial })
+				}
+				var stalled time.Duration
+				if unanswered := after(begunAtFinish); len(unanswered) > 0 {
+					stalled = now.Sub(unanswered[0].began)
+				}
+				queue := after(newestFinished)
+				want := backpressure.Queue{Stores: len(queue)}
+				if len(queue) > 0 {
+					want.FirstBytes = int64(queue[0].serial)
+				}
+				if len(queue) > 1 {
+					want.Wait, want.Finished = now.Sub(queue[1].began), finished-queue[1].finishedBefore
+					want.Silence = min(want.Wait, now.Sub(finishedAt))
+				}
+				tracker.AdmitStore(1, 1)
+				require.Equal(t, want, detector.backlog.Queue)
+				require.Equal(t, stalled, detector.backlog.Stalled)
+			},
+		})
 	})
 }
 
