@@ -64,12 +64,9 @@ func Open(config Config) (*Cache, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	trackerConfig, err := config.tracker()
-	if err != nil {
-		return nil, err
-	}
 	c := &Cache{config: config}
-	if c.tracker, err = tiering.NewMetricsTracker(trackerConfig); err != nil {
+	var err error
+	if c.tracker, err = tiering.NewMetricsTracker(config.tracker()); err != nil {
 		return nil, err
 	}
 	c.ram = newRAM(config.PrimaryChunks, c.tracker)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/tierstat/tierstat/backpressure"
 	"github.com/tierstat/tierstat/tiering"
 )
 
@@ -106,19 +107,15 @@ func (c Config) Validate() error {
 	return c.Faults.validate()
 }
 
-func (c Config) tracker() (tiering.Config, error) {
+func (c Config) tracker() tiering.Config {
 	config := tiering.Config{PrimaryChunks: c.PrimaryChunks, ChunkBytes: int64(c.ChunkBytes), TimeOneIn: c.TimeOneIn}
 	if c.DiskChunks == 0 {
-		return config, nil
+		return config
 	}
 	tier := tiering.Tier{Type: "fs"}
 	if c.Backpressure {
-		detector, err := newDetector(c)
-		if err != nil {
-			return config, err
-		}
-		tier.Backpressure = detector
+		tier.Backpressure = backpressure.Local()
 	}
 	config.Tiers = []tiering.Tier{tier}
-	return config, nil
+	return config
 }
