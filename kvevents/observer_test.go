@@ -257,7 +257,9 @@ func TestSnapshotHasOnlyWhatEventsTell(t *testing.T) {
 	o.Missed()
 	_, known = o.Stats().Tier(-1).Fullness()
 	assert.False(t, known)
-	assert.Contains(t, o.String(), "incomplete")
+	assert.Contains(t, o.String(), `incomplete until "0:primary" has turned over`)
+	feed(t, o, batch(stored("GPU", span(100, 400)...)))
+	assert.Regexp(t, `(?s)incomplete +incomplete.*too early`, o.Stats().String())
 }
 
 func TestSizesInBytesWaitForTheBlockSize(t *testing.T) {

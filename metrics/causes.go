@@ -61,6 +61,8 @@ func (s Snapshot) Advice() string {
 		return "Why the rest was computed is unknown, as no computed chunk was reported."
 	case computed < enoughToAdvise:
 		return "It is too early to tell what would help: few chunks have been computed."
+	case s.Value(Incomplete, "0:primary") > 0:
+		return "It is too early to tell what would help: chunks that seem computed may have been loaded unseen."
 	case !contentsKnown:
 		return "Why chunks were computed is unknown, as no tier has reported what it stores."
 	}

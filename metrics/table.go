@@ -22,6 +22,7 @@ var tierRows = []struct {
 	{"tier", func(c column) string { return printable(c.Label) }},
 	{"served", column.served},
 	{"holds", func(c column) string { return holding(c.TierStats) }},
+	{"figures", func(c column) string { return when(c.all.Value(Incomplete, c.Label) > 0, "incomplete") }},
 	{"chunks stored", func(c column) string { return ifAny(c.Stored) }},
 	{"chunks evicted", func(c column) string { return ifAny(c.Evicted) }},
 	{"eviction age p50, p99", func(c column) string { return quantiles(c.EvictionAge) }},
