@@ -46,6 +46,12 @@ func NewReader(r io.Reader, limit int) *Reader {
 	return &Reader{from: bufio.NewReader(Decode(r)), limit: limit}
 }
 
+// Reset makes the Reader start over on from, and keeps its memory.
+func (r *Reader) Reset(from io.Reader) {
+	r.from.Reset(Decode(from))
+	*r = Reader{from: r.from, limit: r.limit, line: r.line}
+}
+
 // Number is the current line's number, from 1.
 func (r *Reader) Number() int { return r.number }
 

@@ -5,7 +5,7 @@ import "sort"
 // Curve is the hits of every size of cache.
 type Curve struct {
 	// hits is indexed by size in blocks. Larger caches hit as the last one does.
-	hits counts
+	hits paged[int64]
 }
 
 // Curve returns the hits of the requests so far. The Stack is empty afterwards:
@@ -14,7 +14,7 @@ func (s *Stack) Curve() Curve {
 	hits := s.steps
 	*s = Stack{}
 	var atDepth, above int64
-	for depth := range hits.length() {
+	for depth := range hits.length {
 		count := hits.at(depth)
 		atDepth, *count = atDepth+*count, above
 		above += atDepth
@@ -24,29 +24,14 @@ func (s *Stack) Curve() Curve {
 
 // Hits returns how many blocks a cache of that many blocks would have hit.
 func (c Curve) Hits(blocks int64) int64 {
-	if len(c.hits) == 0 {
+	if c.hits.length == 0 {
 		return 0
 	}
-	return *c.hits.at(int(min(blocks, int64(c.hits.length()-1))))
+	return *c.hits.at(int(min(blocks, int64(c.hits.length-1))))
 }
 
 // Smallest returns the smallest cache, in blocks, with at least that many hits.
 // They must be no more than an unbounded cache has.
 func (c Curve) Smallest(hits int64) (blocks int64) {
-	return int64(sort.Search(c.hits.length(), func(size int) bool { return *c.hits.at(size) >= hits }))
-}
-
-// counts is a list that grows by pages, so that growing never copies it.
-type counts []*[pageLength]int64
-
-const pageLength = 4096
-
-func (c counts) length() int { return len(c) * pageLength }
-
-func (c counts) at(index int) *int64 { return &c[index/pageLength][index%pageLength] }
-
-func (c *counts) grow(length int) {
-	for c.length() < length {
-		*c = append(*c, new([pageLength]int64))
-	}
+	return int64(sort.Search(c.hits.length, func(size int) bool { return *c.hits.at(size) >= hits }))
 }

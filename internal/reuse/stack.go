@@ -3,6 +3,8 @@
 // cached blocks, and then its blocks become the most recent, the first one last.
 package reuse
 
+import "math/bits"
+
 // MaxBlocks is the most distinct blocks that a Stack may be given.
 const MaxBlocks = 1 << 29
 
@@ -15,17 +17,25 @@ const MaxBlocks = 1 << 29
 type Stack struct {
 	// keys holds the runs from oldest to newest. The front that a run has lost stays
 	// there until the next compaction.
-	keys    []uint64
-	runs    []run
+	keys    paged[uint64]
+	runs    paged[run]
 	lengths prefixSums
-	heads   headIndex
+	// buckets is a chained hash table that finds a run by its first key. It takes
+	// 8 bytes a run, where a Go map would take up to 40.
+	buckets paged[link]
 	blocks  int
 	// steps tells how many more hits there were at each depth than just above it.
-	steps counts
+	steps paged[int64]
 }
 
 // run is the part of Stack.keys from start up to end.
-type run struct{ start, end uint32 }
+type run struct {
+	start, end int32
+	next       link // in its bucket
+}
+
+// link is the index of a run plus one, or zero at the end of a chain.
+type link int32
 
 // Blocks returns the number of distinct blocks so far.
 func (s *Stack) Blocks() int { return s.blocks }
@@ -36,34 +46,33 @@ func (s *Stack) Add(keys []uint64) {
 	if len(keys) == 0 {
 		return
 	}
-	if len(s.keys)+len(keys) > cap(s.keys) || len(s.runs) == cap(s.runs) {
-		s.compact(len(keys))
+	if s.keys.length > s.blocks+s.blocks/2+pageLength || s.runs.length >= s.buckets.length {
+		s.compact()
 	}
 	// Runs are met from newest to oldest, so what was taken lay above the next run.
 	// It still counts towards that run's depth, as s.blocks does not change yet.
 	taken := 0
 	for taken < len(keys) {
-		index, found := s.heads.remove(keys[taken], s.headOf)
+		index, found := s.unlink(keys[taken])
 		if !found {
 			break
 		}
-		r := &s.runs[index]
-		same := commonLength(s.keys[r.start:r.end], keys[taken:])
+		r := s.runs.at(index)
+		same := s.commonLength(*r, keys[taken:])
 		s.countHits(s.blocks-s.lengths.through(index), same)
 		s.lengths.add(index, -same)
-		if r.start += uint32(same); r.start < r.end {
-			s.heads.insert(s.keys[r.start], index)
+		if r.start += int32(same); r.start < r.end {
+			s.link(index)
 		}
 		taken += same
 	}
 	s.blocks += len(keys) - taken
-	s.push(keys)
+	s.keys.pushAll(keys)
+	s.pushRun(len(keys))
 }
 
-func (s *Stack) headOf(index int) uint64 { return s.keys[s.runs[index].start] }
-
-func commonLength(a, b []uint64) (length int) {
-	for length < len(a) && length < len(b) && a[length] == b[length] {
+func (s *Stack) commonLength(r run, keys []uint64) (length int) {
+	for length < len(keys) && length < int(r.end-r.start) && *s.keys.at(int(r.start) + length) == keys[length] {
 		length++
 	}
 	return length
@@ -71,43 +80,65 @@ func commonLength(a, b []uint64) (length int) {
 
 // countHits counts one hit at each of count depths, from depth down.
 func (s *Stack) countHits(depth, count int) {
-	s.steps.grow(depth + count + 1)
+	s.steps.extend(depth + count + 1)
 	*s.steps.at(depth)++
 	*s.steps.at(depth + count)--
 }
 
-// push puts a run on top of the stack.
-func (s *Stack) push(keys []uint64) {
-	s.heads.insert(keys[0], len(s.runs))
-	s.runs = append(s.runs, run{uint32(len(s.keys)), uint32(len(s.keys) + len(keys))})
-	s.keys = append(s.keys, keys...)
-	s.lengths.push(len(keys))
+// pushRun makes a run of the last so many keys.
+func (s *Stack) pushRun(length int) {
+	s.runs.push(run{start: int32(s.keys.length - length), end: int32(s.keys.length)})
+	s.lengths.push(length)
+	s.link(s.runs.length - 1)
 }
 
-// compact drops what the runs have lost, and makes room for a request of extra
-// keys. The room for keys and for runs both grow with what stays, so the cost of
-// compacting is constant per key.
-func (s *Stack) compact(extra int) {
-	keys, runs, live := s.keys, s.runs, 0
-	for _, r := range runs {
+// compact drops what the runs have lost, in place, and makes room in the buckets.
+// Both reasons for it recur only after growth by a share, so its cost per key is
+// constant.
+func (s *Stack) compact() {
+	if s.runs.length >= s.buckets.length {
+		s.buckets.extend(s.runs.length + s.runs.length/2 + pageLength)
+	}
+	for _, page := range s.buckets.pages {
+		clear(page[:])
+	}
+	count := s.runs.length
+	s.keys.length, s.runs.length, s.lengths.nodes.length = 0, 0, 0
+	for index := range count {
+		r := *s.runs.at(index)
+		for at := int(r.start); at < int(r.end); {
+			span := s.keys.span(at, int(r.end))
+			s.keys.pushAll(span)
+			at += len(span)
+		}
 		if r.start < r.end {
-			runs[live] = r
-			live++
+			s.pushRun(int(r.end - r.start))
 		}
 	}
-	s.keys, s.runs = emptied(keys, s.blocks+extra), emptied(runs, live+s.blocks/64)
-	s.lengths = emptied(s.lengths, live+s.blocks/64)
-	s.heads.reset(cap(s.runs))
-	for _, r := range runs[:live] {
-		s.push(keys[r.start:r.end])
-	}
 }
 
-// emptied returns an empty slice with room for well over needed items. It is the
-// same array if that is large enough.
-func emptied[S ~[]E, E any](old S, needed int) S {
-	if needed += 1024; cap(old) >= needed+needed/4 {
-		return old[:0]
+func (s *Stack) bucket(key uint64) *link {
+	const goldenRatio = 0x9e3779b97f4a7c15
+	index, _ := bits.Mul64(key*goldenRatio, uint64(s.buckets.length))
+	return s.buckets.at(int(index))
+}
+
+func (s *Stack) link(index int) {
+	r := s.runs.at(index)
+	bucket := s.bucket(*s.keys.at(int(r.start)))
+	r.next, *bucket = *bucket, link(index+1)
+}
+
+// unlink takes the run that starts with key out of its bucket.
+func (s *Stack) unlink(key uint64) (index int, found bool) {
+	for from := s.bucket(key); *from != 0; {
+		index = int(*from - 1)
+		r := s.runs.at(index)
+		if *s.keys.at(int(r.start)) == key {
+			*from = r.next
+			return index, true
+		}
+		from = &r.next
 	}
-	return make(S, 0, needed+needed*3/4)
+	return 0, false
 }

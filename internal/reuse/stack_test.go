@@ -53,7 +53,7 @@ func TestEverySizeHitsAsASimulatedCacheOfThatSizeDoes(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		count := random.IntN(100)
 		if seed%10 == 0 {
-			count = 6000 // enough for several compactions
+			count = 9000 // enough for several compactions
 		}
 		requests, distinct := conversations(random, count)
 		var stack reuse.Stack

@@ -2,26 +2,26 @@ package reuse
 
 // prefixSums is a Fenwick tree: a list of numbers whose sums from the start take
 // logarithmic time to read and to change.
-type prefixSums []int32
+type prefixSums struct{ nodes paged[int32] }
 
 func (p *prefixSums) push(value int) {
-	index := len(*p)
+	index := p.nodes.length
 	for i := index - 1; i >= index&(index+1); i = i&(i+1) - 1 {
-		value += int((*p)[i])
+		value += int(*p.nodes.at(i))
 	}
-	*p = append(*p, int32(value))
+	p.nodes.push(int32(value))
 }
 
-func (p prefixSums) add(index, change int) {
-	for ; index < len(p); index |= index + 1 {
-		p[index] += int32(change)
+func (p *prefixSums) add(index, change int) {
+	for ; index < p.nodes.length; index |= index + 1 {
+		*p.nodes.at(index) += int32(change)
 	}
 }
 
 // through returns the sum of the numbers up to and including the one at index.
-func (p prefixSums) through(index int) (sum int) {
+func (p *prefixSums) through(index int) (sum int) {
 	for ; index >= 0; index = index&(index+1) - 1 {
-		sum += int(p[index])
+		sum += int(*p.nodes.at(index))
 	}
 	return sum
 }

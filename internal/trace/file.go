@@ -81,11 +81,11 @@ func findInputs(path string) (inputs []input, err error) {
 
 // file yields the records of one input. As a stream, it yields their requests.
 type file struct {
-	name    string
-	reader  *Reader
-	source  io.ReadCloser
-	size    int64 // read so far
-	lines   *lines.Reader
+	name   string
+	reader *Reader
+	source io.ReadCloser
+	size   int64 // read so far
+	*buffers
 	scanner scanner
 	record  record
 	buffer  []uint64
@@ -105,16 +105,27 @@ func (f *file) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// buffers are what it takes to read a file. A session's line is megabytes long,
+// so one file of sessions hands them on to the next.
+type buffers struct {
+	raw   *bufio.Reader
+	lines *lines.Reader
+}
+
+func newBuffers() *buffers {
+	return &buffers{raw: bufio.NewReaderSize(nil, 64<<10), lines: lines.NewReader(nil, MaxRequestBytes)}
+}
+
 func (f *file) start() (err error) {
-	buffered := bufio.NewReaderSize(f, 64<<10)
-	var text io.Reader = buffered
-	magic, err := buffered.Peek(2)
+	f.raw.Reset(f)
+	var text io.Reader = f.raw
+	magic, err := f.raw.Peek(2)
 	if string(magic) == "\x1f\x8b" {
-		text, err = gzip.NewReader(buffered)
+		text, err = gzip.NewReader(f.raw)
 	} else if errors.Is(err, io.EOF) {
 		text, err = bytes.NewReader(magic), nil
 	}
-	f.lines, f.buffer = lines.NewReader(text, MaxRequestBytes), []uint64{}
+	f.lines.Reset(text)
 	return err
 }
 

@@ -169,12 +169,16 @@ func (r *Reader) checkScope(previous *queued, overlap bool) error {
 func (f *file) countsIDs() bool { return len(f.record.keys) > 0 && f.record.firstID < maxCounter }
 
 func (r *Reader) start() error {
+	var spare *buffers
 	for _, in := range r.inputs {
+		if spare == nil {
+			spare = newBuffers()
+		}
 		source, err := in.open()
 		if err != nil {
 			return err
 		}
-		f := &file{name: in.name, reader: r, source: source}
+		f := &file{name: in.name, reader: r, source: source, buffers: spare, buffer: []uint64{}}
 		if err := r.hold(f); err != nil {
 			return err
 		}
@@ -191,7 +195,7 @@ func (r *Reader) start() error {
 				r.scopes++
 				f.scope = r.scopes
 			}
-			err = r.add(f, "")
+			spare, err = nil, r.add(f, "")
 		}
 		if err != nil {
 			return err
