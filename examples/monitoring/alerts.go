@@ -31,7 +31,7 @@ func hitRateFell() string {
 
 // alerts on a five-minute rate wait ten minutes, so that one burst never fires them.
 func alerts() []rule {
-	return []rule{{
+	return append([]rule{{
 		Alert:  "TierstatHitRateFell",
 		Expr:   hitRateFell(),
 		For:    "10m",
@@ -104,5 +104,5 @@ func alerts() []rule {
 			Action: "Report the kind to the server's authors: their calls to tierstat are wrong, or past a limit. " +
 				"Serving is not affected, but this engine's numbers may be too low.",
 		},
-	}}
+	}}, watchAlerts()...)
 }

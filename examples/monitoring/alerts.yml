@@ -59,3 +59,18 @@ groups:
         annotations:
           summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}: tierstat ignored or corrected calls ({{ $labels.kind }}).'
           action: 'Report the kind to the server''s authors: their calls to tierstat are wrong, or past a limit. Serving is not affected, but this engine''s numbers may be too low.'
+      - alert: TierstatWatchDisconnected
+        expr: tierstat_watch_connections == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }}, {{ $labels.endpoint }}{{ with $labels.topic }}, topic {{ . }}{{ end }}: no engine is connected.'
+          action: Check that the engine runs with --kv-events-config, and that watch can reach its endpoint. Its figures stand still until then.
+      - alert: TierstatWatchLosingBatches
+        expr: label_replace(increase(tierstat_watch_missed_batches_total[15m]) > 0, "kind", "missed", "", "") or label_replace(increase(tierstat_watch_bad_batches_total[15m]) > 0, "kind", "bad", "", "")
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }}, {{ $labels.endpoint }}{{ with $labels.topic }}, topic {{ . }}{{ end }}: batches of events were lost ({{ $labels.kind }}).'
+          action: For missed batches, give the engine a replay_endpoint and watch its -replay. For bad ones, read watch's log.

@@ -23,6 +23,7 @@ func rows(s scope) []row {
 		{"Is a tier slow?", slownessPanels(s)},
 		{"Is anything stuck or dropped?", troublePanels(s)},
 		{"Would more RAM help, and do promotions pay?", capacityPanels(s)},
+		{watchRow, watchPanels(s)},
 	}
 }
 

@@ -23,10 +23,10 @@ func TestPrometheusAcceptsTheConfig(t *testing.T) {
 
 func TestAlertsFireOnTroubleAndOnlyThen(t *testing.T) {
 	t.Parallel()
-	const cases = "testdata/rules.yml"
+	const cases, watchCases = "testdata/rules.yml", "testdata/watch.yml"
 	for _, alert := range alerts() {
-		assert.Contains(t, readFile(t, cases), `alertname="`+alert.Alert+`"`, "no case shows it firing")
+		assert.Contains(t, readFile(t, cases)+readFile(t, watchCases), `alertname="`+alert.Alert+`"`, "no case shows it firing")
 		assert.NotEmpty(t, alert.Annotations.Action, alert.Alert)
 	}
-	promtool(t, "test", "rules", cases)
+	promtool(t, "test", "rules", cases, watchCases)
 }
