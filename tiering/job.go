@@ -51,7 +51,7 @@ func (r Request) startJob(d direction, tier, chunks int) Job {
 	}
 	job := r.state.shard.tracker.startJob(d, tier, chunks)
 	if r.span != nil && job.node != nil {
-		span := startSpan(r.span.Span, "tierstat."+d.String())
+		span := r.span.tracker.startSpan(r.span.asParent(), "tierstat."+d.String())
 		job.span = &span
 	}
 	return job

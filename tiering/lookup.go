@@ -5,22 +5,8 @@ import (
 	"time"
 
 	"github.com/tierstat/tierstat/internal/hist"
-	"github.com/tierstat/tierstat/internal/keyset"
 	"github.com/tierstat/tierstat/lookup"
 )
-
-// scan is what one request has asked one tier.
-type scan struct {
-	counted keyset.Set
-	open    int        // keys that are retried and not yet counted
-	retried keyset.Set // with the time that each began to wait
-}
-
-func (s *scan) copyFrom(other *scan) {
-	s.counted.CopyFrom(&other.counted)
-	s.retried.CopyFrom(&other.retried)
-	s.open = other.open
-}
 
 // Lookup records a tier's answer about one chunk, and the time that the call
 // took. A scheduler may ask about the same chunk on every step:
@@ -43,21 +29,24 @@ func (r Request) Lookup(tier int, key lookup.Key, result lookup.Result, took tim
 		return
 	}
 	hit := uint64(result - lookup.Miss)
-	if hit > 1 || took < 0 || r.span != nil || uint(tier) >= uint(len(s.scans)) || !r.scanning() {
+	if hit > 1 || took < 0 || r.span != nil && took > slowLookup || uint(tier) >= uint(len(s.scans)) || !r.scanning() {
 		r.lookupLocked(tier, key, result, took)
 		return
 	}
 	scan, tally := &s.scans[tier], &sh.tallies[tier]
-	if scan.open > 0 || !scan.counted.HasRoom() || r.timed && !tally.syncDelay.Started() {
+	if scan.open > 0 || !scan.seen.HasRoom() || r.timed && !tally.syncDelay.Started() {
 		r.lookupLocked(tier, key, result, took)
 		return
 	}
-	if scan.counted.Claim(scan.counted.Slot(key), key) {
+	if scan.seen.Claim(scan.seen.Slot(key), key) {
 		if r.timed {
 			tally.syncDelay.Observe(bucket, took)
 		}
 		tally.queries++
 		tally.hits += hit
+		if r.span != nil {
+			r.span.count(tier, 1, int(hit))
+		}
 	}
 	sh.mu.Unlock()
 }
@@ -94,15 +83,12 @@ func (r Request) LookupBatch(tier int, keys []lookup.Key, results []lookup.Resul
 		sh.tracker.misused(badLength)
 	default:
 		sh.tracker.notNegative(took)
-		scan := &s.scans[tier]
-		before, done, hits := scan.counted.Len(), 0, 0
-		if scan.open == 0 {
-			done, hits = scan.counted.AddAnswers(keys, results)
-		}
+		queries, hits, done := s.scans[tier].addAnswers(keys, results)
 		if done < len(keys) {
-			hits += r.applyAll(tier, keys[done:], results[done:], each)
+			moreQueries, moreHits := r.applyAll(tier, keys[done:], results[done:], each)
+			queries, hits = queries+moreQueries, hits+moreHits
 		}
-		if queries := scan.counted.Len() - before; queries > 0 {
+		if queries > 0 {
 			r.count(tier, queries, hits, bucket, each)
 		}
 	}
@@ -125,72 +111,56 @@ func (r Request) count(tier, queries, hits int, bucket hist.Bucket, took time.Du
 	}
 }
 
-// applyAll returns the hits that count.
-func (r Request) applyAll(tier int, keys []lookup.Key, results []lookup.Result, took time.Duration) (hits int) {
+// applyAll returns the queries and hits that count.
+func (r Request) applyAll(tier int, keys []lookup.Key, results []lookup.Result, took time.Duration) (queries, hits int) {
 	scan, now := &r.state.scans[tier], unread
 	for i := 0; i < len(keys); {
 		if r.apply(tier, keys[i], results[i], took, &now) {
-			hits += int(results[i] - lookup.Miss)
+			queries, hits = queries+1, hits+int(results[i]-lookup.Miss)
 		}
 		if i++; scan.open == 0 {
-			done, newHits := scan.counted.AddAnswers(keys[i:], results[i:])
-			i, hits = i+done, hits+newHits
+			moreQueries, moreHits, done := scan.addAnswers(keys[i:], results[i:])
+			i, queries, hits = i+done, queries+moreQueries, hits+moreHits
 		}
 	}
-	return hits
+	return queries, hits
 }
 
 // apply holds the rules for one answer, and reports whether it counts as a
 // query. Callers take shortcuts for hits and misses while no retry is open.
 func (r Request) apply(tier int, key lookup.Key, result lookup.Result, took time.Duration, now *moment) bool {
-	scan := &r.state.scans[tier]
-	switch result {
-	case lookup.Hit, lookup.Miss:
-		if scan.counted.Add(key) {
-			r.resolve(tier, key, now)
-			return true
+	t, scan := r.state.shard.tracker, &r.state.scans[tier]
+	if result == lookup.HitPending {
+		return false
+	}
+	if result-lookup.Miss > lookup.Retry-lookup.Miss {
+		t.misused(badResult)
+		return false
+	}
+	place, added := scan.seen.Place(key)
+	switch {
+	case place < 0:
+		t.misused(pastLimit)
+	case result != lookup.Retry && added:
+		return true
+	case added:
+		began := time.Duration(0)
+		if r.timed {
+			began = earlierBy(now.read(t), took)
 		}
-		if scan.counted.Full() {
-			r.state.shard.tracker.misused(pastLimit)
+		scan.beginWait(place, began)
+	case result != lookup.Retry:
+		began, waited := scan.endWait(place)
+		if waited && r.timed {
+			r.observeWait(tier, elapsed(began, now.read(t)))
 		}
-	case lookup.Retry:
-		r.retry(scan, key, took, now)
-	case lookup.HitPending:
-	default:
-		r.state.shard.tracker.misused(badResult)
+		return waited
 	}
 	return false
 }
 
-// retry starts the wait of a key that has neither counted nor waited yet.
-func (r Request) retry(scan *scan, key lookup.Key, took time.Duration, now *moment) {
-	if scan.counted.Has(key) {
-		return
-	}
-	t := r.state.shard.tracker
-	if began := scan.retried.Put(key); began != nil {
-		scan.open++
-		if r.timed {
-			*began = int64(earlierBy(now.read(t), took))
-		}
-	} else if scan.retried.Full() {
-		t.misused(pastLimit)
-	}
-}
-
-// resolve ends the wait of a key that has just counted, if it had one.
-func (r Request) resolve(tier int, key lookup.Key, now *moment) {
-	sh, scan := r.state.shard, &r.state.scans[tier]
-	began, waited := scan.retried.Get(key)
-	if !waited {
-		return
-	}
-	scan.open--
-	if !r.timed {
-		return
-	}
-	delay := elapsed(time.Duration(began), now.read(sh.tracker))
-	delays := &sh.tallies[tier].asyncDelay
+func (r Request) observeWait(tier int, delay time.Duration) {
+	delays := &r.state.shard.tallies[tier].asyncDelay
 	delays.Start()
 	delays.Observe(hist.BucketOf(delay), delay)
 	if r.span != nil {

@@ -34,7 +34,7 @@ type requestState struct {
 func newRequestState(sh *shard) *requestState {
 	s := &requestState{shard: sh, scans: make([]scan, len(sh.tracker.labels))}
 	for i := range s.scans {
-		s.scans[i] = scan{counted: sh.tables.NewSet(), retried: sh.tables.NewSet()}
+		s.scans[i] = scan{seen: sh.tables.NewSet()}
 	}
 	return s
 }
@@ -49,8 +49,8 @@ func (t *MetricsTracker) NewRequest(ctx context.Context) Request {
 	state := t.shards.pick().borrowState()
 	r := Request{state: state, generation: state.generation}
 	r.timed = t.config.TimeOneIn <= 1 || t.chooseTimed()
-	if parent := trace.SpanFromContext(ctx); parent.IsRecording() {
-		r.span = t.startRequestSpan(parent, requestSpanName)
+	if trace.SpanFromContext(ctx).IsRecording() {
+		r.span = t.startRequestSpan(ctx, requestSpanName)
 	}
 	return r
 }
@@ -129,7 +129,7 @@ func (r Request) Clone() Request {
 	s.shard.mu.Unlock()
 	clone := Request{state: copied, generation: copied.generation, timed: r.timed}
 	if r.span != nil {
-		clone.span = s.shard.tracker.startRequestSpan(r.span.Span, cloneSpanName)
+		clone.span = s.shard.tracker.startRequestSpan(r.span.asParent(), cloneSpanName)
 	}
 	return clone
 }
@@ -149,9 +149,7 @@ func (r Request) endScans() {
 		scan := &s.scans[i]
 		if scan.open > 0 {
 			s.shard.tallies[i].abandoned += uint64(scan.open)
-			scan.open = 0
 		}
-		scan.counted.Reset()
-		scan.retried.Reset()
+		scan.reset()
 	}
 }

@@ -44,6 +44,9 @@ type shard struct {
 
 // shards hands each core its own shard. Any choice is correct; a good one is faster.
 type shards struct {
+	// spread is whether two cores have met since the last read. Until they do, as
+	// in an engine with one scheduler, all share the first shard and skip the pool.
+	spread atomic.Bool
 	// local holds, on each P, the shard last used there: a sync.Pool is the
 	// only per-core storage that Go offers.
 	local   sync.Pool
@@ -59,6 +62,9 @@ func (s *shards) init(t *MetricsTracker) {
 }
 
 func (s *shards) pick() *shard {
+	if first := s.all[0].Load(); first != nil && !s.spread.Load() {
+		return first
+	}
 	sh, _ := s.local.Get().(*shard)
 	if sh == nil || sh.crowded.Load() && sh.crowded.Swap(false) {
 		sh = s.another()
@@ -68,7 +74,7 @@ func (s *shards) pick() *shard {
 }
 
 func (s *shards) another() *shard {
-	index := int(s.next.Add(1) % uint32(len(s.all)))
+	index := int((s.next.Add(1) - 1) % uint32(len(s.all)))
 	slot := &s.all[index]
 	if slot.Load() == nil {
 		slot.CompareAndSwap(nil, &shard{index: index, tracker: s.tracker, tables: keyset.NewPool(&s.tables), tallies: newTallies(len(s.tracker.labels))})
@@ -80,6 +86,9 @@ func (s *shards) another() *shard {
 func (sh *shard) lockNoting() {
 	if !sh.mu.TryLock() {
 		sh.crowded.Store(true)
+		if spread := &sh.tracker.shards.spread; !spread.Load() {
+			spread.Store(true)
+		}
 		sh.mu.Lock()
 	}
 }

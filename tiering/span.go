@@ -2,6 +2,7 @@ package tiering
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -24,11 +25,35 @@ type childSpan struct {
 	context trace.SpanContext
 }
 
-// startSpan uses the parent's provider, so the host has nothing to configure.
-// It runs the host's span processors: hold no lock.
-func startSpan(parent trace.Span, name string) childSpan {
-	_, span := parent.TracerProvider().Tracer(tracerName).Start(trace.ContextWithSpan(context.Background(), parent), name)
+// providedTracer is a tracer and the provider that gave it.
+type providedTracer struct {
+	trace.Tracer
+	provider trace.TracerProvider
+}
+
+// tracerOf uses the parent's provider, so the host has nothing to configure. It
+// remembers the last answer, because asking a provider takes a lock.
+func (t *MetricsTracker) tracerOf(parent trace.Span) trace.Tracer {
+	provider := parent.TracerProvider()
+	if last := t.tracer.Load(); last != nil && last.provider == provider {
+		return last.Tracer
+	}
+	tracer := provider.Tracer(tracerName)
+	if reflect.TypeOf(provider).Kind() == reflect.Pointer { // Comparing another kind may panic.
+		t.tracer.Store(&providedTracer{tracer, provider})
+	}
+	return tracer
+}
+
+// startSpan begins a child of the span in ctx. It runs the host's span
+// processors, so the caller holds no lock.
+func (t *MetricsTracker) startSpan(ctx context.Context, name string) childSpan {
+	_, span := t.tracerOf(trace.SpanFromContext(ctx)).Start(ctx, name)
 	return childSpan{span, span.SpanContext()}
+}
+
+func (s *childSpan) asParent() context.Context {
+	return trace.ContextWithSpan(context.Background(), s.Span)
 }
 
 // An observation in its histogram's first bucket is too quick to need an exemplar.
@@ -41,8 +66,12 @@ var (
 // keepIfSlow makes d an exemplar if it is past the histogram's first bound.
 func keepIfSlow(h *hist.Live, firstBound, d time.Duration, span *trace.SpanContext) {
 	if d > firstBound && span.IsSampled() {
-		h.Keep(hist.Exemplar{Value: d, UnixNano: time.Now().UnixNano(), TraceID: span.TraceID(), SpanID: span.SpanID()})
+		keep(h, d, time.Now().UnixNano(), span)
 	}
+}
+
+func keep(h *hist.Live, d time.Duration, unixNano int64, span *trace.SpanContext) {
+	h.Keep(hist.Exemplar{Value: d, UnixNano: unixNano, TraceID: span.TraceID(), SpanID: span.SpanID()})
 }
 
 // requestSpan gathers a traced request's figures, under its shard's lock.
@@ -50,8 +79,10 @@ type requestSpan struct {
 	childSpan
 	tracker       *MetricsTracker
 	began, waited time.Duration
-	tiers         []spanTier // of each place
-	class         string     // empty until Served
+	tiers         []spanTier  // of each place
+	fewTiers      [3]spanTier // spares an allocation
+	firstSlow     int64       // in Unix nanoseconds
+	class         string      // empty until Served
 	promptTokens  int64
 }
 
@@ -61,15 +92,25 @@ type spanTier struct {
 	longestRetry           time.Duration
 }
 
-func (t *MetricsTracker) startRequestSpan(parent trace.Span, name string) *requestSpan {
-	return &requestSpan{childSpan: startSpan(parent, name), tracker: t, began: t.now(), tiers: make([]spanTier, len(t.places))}
+func (t *MetricsTracker) startRequestSpan(ctx context.Context, name string) *requestSpan {
+	s := &requestSpan{childSpan: t.startSpan(ctx, name), tracker: t, began: t.now()}
+	s.tiers = append(s.fewTiers[:0], make([]spanTier, len(t.places))...)
+	return s
 }
 
+func (s *requestSpan) count(tier, queries, hits int) {
+	s.tiers[placeOf(tier)].queries += int64(queries)
+	s.tiers[placeOf(tier)].hits += int64(hits)
+}
+
+// traceAnswers gives all of a request's slow lookups the time of its first, to spare clock reads.
 func (r Request) traceAnswers(tier, queries, hits int, took time.Duration) {
-	r.span.tiers[placeOf(tier)].queries += int64(queries)
-	r.span.tiers[placeOf(tier)].hits += int64(hits)
-	if r.timed {
-		keepIfSlow(&r.state.shard.tallies[tier].syncDelay, slowLookup, took, &r.span.context)
+	s := r.span
+	if s.count(tier, queries, hits); r.timed && took > slowLookup && s.context.IsSampled() {
+		if s.firstSlow == 0 {
+			s.firstSlow = time.Now().UnixNano()
+		}
+		keep(&r.state.shard.tallies[tier].syncDelay, took, s.firstSlow, &s.context)
 	}
 }
 
@@ -81,7 +122,7 @@ func (r Request) traceWait(tier int, delay time.Duration) {
 func (s *requestSpan) scansEnded(scans []scan) {
 	s.waited = max(0, s.tracker.now()-s.began)
 	for i := range scans {
-		s.tiers[placeOf(i)].retries = int64(scans[i].retried.Len())
+		s.tiers[placeOf(i)].retries = int64(scans[i].retries)
 	}
 }
 
@@ -98,7 +139,7 @@ func newSpanKeys(labels []string) (keys []spanKeys) {
 
 // end leaves out the tiers that were never asked: the SDK keeps 128 attributes.
 func (s *requestSpan) end() {
-	attributes := append(make([]attribute.KeyValue, 0, 1+3*min(len(s.tiers), 4)), attribute.Float64("tierstat.wait_seconds", s.waited.Seconds()))
+	attributes := append(make([]attribute.KeyValue, 0, s.likelyAttributes()), attribute.Float64("tierstat.wait_seconds", s.waited.Seconds()))
 	cached := int64(0)
 	for i, tier := range s.tiers {
 		keys := &s.tracker.spanKeys[i]
@@ -120,4 +161,13 @@ func (s *requestSpan) end() {
 	}
 	s.SetAttributes(attributes...)
 	s.End()
+}
+
+// likelyAttributes sizes the list of attributes, which is most of a span's memory.
+func (s *requestSpan) likelyAttributes() int {
+	n := 1 + 3*min(len(s.tiers)-1, 4)
+	if s.class != "" {
+		n += 4 + min(len(s.tiers), 4)
+	}
+	return n
 }

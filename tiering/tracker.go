@@ -19,6 +19,7 @@ type MetricsTracker struct {
 	spanKeys  []spanKeys
 	maxChunks int64 // the most whose bytes fit in an int64
 	clock     clock
+	tracer    atomic.Pointer[providedTracer]
 	classes   classes
 	misuses   map[misuse]*atomic.Uint64
 

@@ -31,6 +31,8 @@ var (
 	exponents [size]int
 	// firstInCell is the bucket of each cell's shortest duration.
 	firstInCell [cells]uint16
+	// bands has, for each bucket, the number of fixed bounds below it.
+	bands [size]uint8
 )
 
 // CutAt makes a bucket end at each of bounds. Only the catalog calls it.
@@ -38,6 +40,10 @@ func CutAt(bounds []time.Duration) {
 	fixedBounds = slices.Compact(slices.Sorted(slices.Values(slices.Concat(fixedBounds, bounds))))
 	uppers, exponents = cutBuckets()
 	firstInCell = mapCells()
+	for b, upper := range uppers {
+		band, _ := slices.BinarySearch(fixedBounds, upper)
+		bands[b] = uint8(band)
+	}
 }
 
 func cutBuckets() (uppers [size]time.Duration, exponents [size]int) {

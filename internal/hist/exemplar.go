@@ -15,15 +15,15 @@ type Exemplar struct {
 
 // band numbers the gaps between the catalog's bounds. Each keeps its own exemplar, so
 // that frequent quick observations never displace a rare slow one.
-func (e Exemplar) band() int {
-	band, _ := slices.BinarySearch(fixedBounds, e.Value)
-	return band
-}
+func (e Exemplar) band() int { return int(bands[BucketOf(e.Value)%size]) }
 
 // withExemplar changes kept, which is ordered by band, to hold the latest of each.
 func withExemplar(kept []Exemplar, e Exemplar) []Exemplar {
-	i, found := slices.BinarySearchFunc(kept, e.band(), func(k Exemplar, band int) int { return k.band() - band })
-	if !found {
+	i, band := 0, e.band()
+	for i < len(kept) && kept[i].band() < band {
+		i++
+	}
+	if i == len(kept) || kept[i].band() != band {
 		return slices.Insert(kept, i, e)
 	}
 	if e.UnixNano >= kept[i].UnixNano {

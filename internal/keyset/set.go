@@ -58,7 +58,7 @@ func (s *Set) Slot(key lookup.Key) *uint32 {
 }
 
 // Claim stores key and reports true, if its slot is free. The set HasRoom.
-// Slot and Claim are Add in two halves that are small enough to inline.
+// Slot and Claim are Place in two halves that are small enough to inline.
 func (s *Set) Claim(slot *uint32, key lookup.Key) bool {
 	if *slot > s.base {
 		return false
@@ -69,22 +69,6 @@ func (s *Set) Claim(slot *uint32, key lookup.Key) bool {
 	return true
 }
 
-// Add inserts key and reports whether it is new.
-func (s *Set) Add(key lookup.Key) bool {
-	if !s.HasRoom() {
-		return s.growAndAdd(key)
-	}
-	return s.Claim(s.Slot(key), key)
-}
-
-func (s *Set) growAndAdd(key lookup.Key) bool {
-	if s.Full() {
-		return false
-	}
-	s.grow(s.Len() + 1)
-	return s.Add(key)
-}
-
 // AddAnswers adds the keys whose result is Hit or Miss, and skips those that
 // are HitPending. It returns how many keys it went through, and the hits among
 // the new ones. It stops at any other result, and where it would have to grow.
@@ -92,7 +76,7 @@ func (s *Set) AddAnswers(keys []lookup.Key, results []lookup.Result) (done, hits
 	if len(keys) > len(s.keys) && len(s.keys) < MaxKeys {
 		s.grow(len(keys))
 	}
-	// The loop is Add with no call in it, so that the table stays in registers.
+	// The loop is Place with no call in it, so that the table stays in registers.
 	results = results[:len(keys)]
 	slots, n := s.slots, uint(s.len)
 	if len(slots) == 0 {
@@ -125,32 +109,27 @@ func (s *Set) AddAnswers(keys []lookup.Key, results []lookup.Result) (done, hits
 	return done, hits
 }
 
-// index returns key's place in keys, or a negative number.
-func (s *Set) index(key lookup.Key) int {
-	if s.len == 0 {
-		return -1
+// Place returns the place of key in the order of arrival, and adds it if it is
+// new. The place is -1 if it is new and the set is Full.
+func (s *Set) Place(key lookup.Key) (place int, added bool) {
+	if !s.HasRoom() && !s.Full() {
+		s.grow(s.Len() + 1)
 	}
-	return int(int64(*s.Slot(key))-int64(s.base)) - 1
+	slot := s.Slot(key)
+	if *slot > s.base {
+		return int(*slot - s.base - 1), false
+	}
+	if s.Full() {
+		return -1, false
+	}
+	return s.Len(), s.Claim(slot, key)
 }
 
-// Has reports whether key is in the set.
-func (s *Set) Has(key lookup.Key) bool { return s.index(key) >= 0 }
-
-// Put inserts key and returns where to store its value, or nil if it is not new.
-func (s *Set) Put(key lookup.Key) *int64 {
-	if !s.Add(key) {
-		return nil
-	}
+// Values returns a value for each place, which the set only stores and copies.
+// The slice is good until the next key is added.
+func (s *Set) Values() []int64 {
 	if s.values == nil {
 		s.values = make([]int64, len(s.keys))
 	}
-	return &s.values[s.len-1]
-}
-
-// Get returns the value that was Put for key.
-func (s *Set) Get(key lookup.Key) (value int64, found bool) {
-	if i := s.index(key); i >= 0 {
-		return s.values[i], true
-	}
-	return 0, false
+	return s.values
 }

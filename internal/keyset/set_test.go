@@ -24,19 +24,13 @@ func TestASetBehavesLikeAMap(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"put": func(t *rapid.T) {
 				for i, key := range run(t) {
-					_, had := model[key]
-					if value := set.Put(key); had != (value == nil) {
-						t.Fatalf("key %d: had %v", key, had)
-					} else if !had {
-						*value, model[key] = int64(i), int64(i)
+					want, had := model[key]
+					place, added := set.Place(key)
+					if added {
+						set.Values()[place], model[key], want = int64(i), int64(i), int64(i)
 					}
-				}
-			},
-			"get": func(t *rapid.T) {
-				for _, key := range run(t) {
-					want, has := model[key]
-					if got, found := set.Get(key); got != want || found != has {
-						t.Fatalf("key %d: got %d, %v; want %d, %v", key, got, found, want, has)
+					if got := set.Values()[place]; added == had || got != want {
+						t.Fatalf("key %d: added %v with %d; had %v with %d", key, added, got, had, want)
 					}
 				}
 			},
@@ -57,13 +51,13 @@ func TestASetBehavesLikeAMap(t *testing.T) {
 
 func TestASetForgetsItsKeysWhenItsCounterStartsOver(t *testing.T) {
 	set := NewPool(new(Reserve)).NewSet()
-	set.Add(0)
+	add(&set, 0)
 	set.Reset()
 	set.base = math.MaxInt32 - MaxKeys - 5
 	for range 10 {
-		require.True(t, set.Add(1))
-		require.True(t, set.Add(2))
-		require.False(t, set.Add(1))
+		require.True(t, add(&set, 1))
+		require.True(t, add(&set, 2))
+		require.False(t, add(&set, 1))
 		set.Reset()
 	}
 	require.Less(t, set.base, uint32(100))
@@ -72,10 +66,10 @@ func TestASetForgetsItsKeysWhenItsCounterStartsOver(t *testing.T) {
 func TestATinySetDoesNotInheritAHugeTable(t *testing.T) {
 	set := NewPool(new(Reserve)).NewSet()
 	for key := range lookup.Key(100_000) {
-		set.Add(key)
+		add(&set, key)
 	}
 	set.Reset()
-	set.Add(1)
+	add(&set, 1)
 	require.Len(t, set.keys, 1<<minClass)
 }
 
@@ -84,7 +78,7 @@ func TestPatternedKeysSpreadOverTheTable(t *testing.T) {
 		for shift := range 52 {
 			set := (&Pool{seed: seed * 0x1234567deadbeef, reserve: new(Reserve)}).NewSet()
 			for n := range uint64(4000) {
-				set.Add(n << shift)
+				add(&set, n<<shift)
 			}
 			displaced := 0
 			for _, key := range set.keys[:set.len] {
@@ -95,4 +89,9 @@ func TestPatternedKeysSpreadOverTheTable(t *testing.T) {
 			require.Less(t, displaced, set.Len(), "over one extra probe a key: seed %d, keys n<<%d", seed, shift)
 		}
 	}
+}
+
+func add(s *Set, key lookup.Key) bool {
+	_, added := s.Place(key)
+	return added
 }
