@@ -1,4 +1,4 @@
-package bench
+package race
 
 import (
 	"context"
@@ -18,13 +18,16 @@ import (
 	"github.com/tierstat/tierstat/metrics"
 )
 
-const clientGolangName = "client_golang"
+const clientGolangName, victoriaName, tallyName, otelName = "client_golang", "VictoriaMetrics", "tally", "OTel SDK"
 
-var peers = []library{
-	peer(clientGolangName, bindClientGolang),
-	peer("VictoriaMetrics", bindVictoria),
-	peer("tally", bindTally),
-	peer("OTel SDK", bindOTel),
+var (
+	peers = peersWith(timing{})
+	// otelPeer is in one table only, as it is several times slower than the rest.
+	otelPeer = peer(otelName, bindOTel, timing{})
+)
+
+func peersWith(clock timing) []library {
+	return []library{peer(clientGolangName, bindClientGolang, clock), peer(victoriaName, bindVictoria, clock), peer(tallyName, bindTally, clock)}
 }
 
 // seconds is quicker than Duration.Seconds.
@@ -68,6 +71,13 @@ func (t *clientGolangTier) one(hit bool, took time.Duration) {
 		t.hits.Inc()
 	}
 	t.sync.Observe(seconds(took))
+}
+
+func (t *clientGolangTier) count(hit bool) {
+	t.queries.Inc()
+	if hit {
+		t.hits.Inc()
+	}
 }
 
 func (t *clientGolangTier) many(queries, hits int, took time.Duration) {
@@ -115,6 +125,13 @@ func (t *victoriaTier) one(hit bool, took time.Duration) {
 	t.sync.Update(seconds(took))
 }
 
+func (t *victoriaTier) count(hit bool) {
+	t.queries.Inc()
+	if hit {
+		t.hits.Inc()
+	}
+}
+
 func (t *victoriaTier) many(queries, hits int, took time.Duration) {
 	t.queries.Add(queries)
 	t.hits.Add(hits)
@@ -158,6 +175,13 @@ func (t *tallyTier) one(hit bool, took time.Duration) {
 		t.hits.Inc(1)
 	}
 	t.sync.RecordDuration(took)
+}
+
+func (t *tallyTier) count(hit bool) {
+	t.queries.Inc(1)
+	if hit {
+		t.hits.Inc(1)
+	}
 }
 
 func (t *tallyTier) many(queries, hits int, took time.Duration) {
@@ -208,6 +232,14 @@ func (t *otelTier) one(hit bool, took time.Duration) {
 		t.hits.Add(ctx, 1, t.add...)
 	}
 	t.sync.Record(ctx, seconds(took), t.record...)
+}
+
+func (t *otelTier) count(hit bool) {
+	ctx := context.Background()
+	t.queries.Add(ctx, 1, t.add...)
+	if hit {
+		t.hits.Add(ctx, 1, t.add...)
+	}
 }
 
 func (t *otelTier) many(queries, hits int, took time.Duration) {

@@ -1,6 +1,6 @@
-// Package bench times tierstat beside other libraries that do the same work.
+// Package race times tierstat beside other libraries that do the same work.
 // cmd/compare prints the results as tables; go test -bench runs the same races.
-package bench
+package race
 
 import (
 	"runtime"
@@ -12,8 +12,9 @@ import (
 
 // A Table is a group of races with the same contenders.
 type Table struct {
+	Name  string // for a command line
 	Title string
-	Races []Race
+	Races func() []Race
 }
 
 // A Race is one job done by several contenders, tierstat first.
@@ -22,8 +23,6 @@ type Race struct {
 	Cores      int
 	Goroutines int     // zero means one per core
 	Units      float64 // keys or calls in an operation; times are per unit
-	WarmUp     int     // operations that fill every pool and cache
-	Target     float64 // the least speed-up over the fastest peer
 	Contenders []Contender
 }
 
@@ -32,6 +31,8 @@ type Contender struct {
 	Name string
 	// Setup makes what the goroutines share.
 	Setup func() Worker
+	// WarmUp is the number of operations, on each goroutine, that fill every pool and cache.
+	WarmUp int
 }
 
 // A Worker returns one goroutine's operation, which takes its sequence number.
@@ -39,7 +40,35 @@ type Worker func(id int) func(n int)
 
 // Tables returns every race.
 func Tables() []Table {
-	return []Table{lookupTable(), clockTable(), shapeTable(), jobTable(), readTable(), touchTable(), baselineTable()}
+	return []Table{
+		{"request", "Every call of a request, beside peers that only count its lookups, ns per key", requestRaces},
+		{"timed", "Single lookups with the clock, ns per key", timedRaces},
+		{"lookups", "Whole requests of lookups alone, ns per key", lookupRaces},
+		{"retries", "Requests with many retries, ns per lookup", retryRaces},
+		{"tiny", "Tiny requests, ns per key", tinyRaces},
+		{"shapes", "Other shapes of request, ns per lookup", otherShapeRaces},
+		{"traced", "A traced request, ns", tracedRaces},
+		{"jobs", "A job from start to finish, ns", jobRaces},
+		{"curve", "Touch for nine sizes, beside an LRU of the largest, ns per key", curveRaces},
+		{"calls", "Other calls, ns per key", callRaces},
+		{"scrape", "A scrape to bytes, µs", scrapeRaces},
+		{"otlp", "Reading through OpenTelemetry, µs", OTLP},
+		{"snapshots", "Snapshots, µs", snapshotCosts},
+	}
+}
+
+// HasPeers is false for a race that only times tierstat at several sizes.
+func (r Race) HasPeers() bool { return r.Contenders[0].Name == ourName }
+
+// Repeat has one contender do n operations, and returns its nanoseconds per unit.
+// It calls ready when the warm-up is over.
+func (r Race) Repeat(c Contender, n int, ready func()) float64 {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(r.Cores))
+	team := r.newTeam(c)
+	ready()
+	start := time.Now()
+	done := team.run(func(each int) bool { return each*len(team.operations) < n })
+	return float64(time.Since(start)) / float64(done) / r.Units
 }
 
 // Run times each contender for a slice of time per round, in turn, so that a
@@ -50,9 +79,9 @@ func (r Race) Run(rounds int, slice time.Duration) []float64 {
 	teams, times := make([]*team, len(r.Contenders)), make([][]float64, len(r.Contenders))
 	for i, c := range r.Contenders {
 		teams[i] = r.newTeam(c)
-		teams[i].run(func(n int) bool { return n < r.WarmUp })
 		teams[i].runFor(slice / 2)
 	}
+	runtime.GC() // No contender should pay for the garbage of set-up.
 	for range rounds {
 		for i, team := range teams {
 			times[i] = append(times[i], team.runFor(slice)/r.Units)
@@ -77,6 +106,7 @@ func (r Race) newTeam(c Contender) *team {
 	for id := range t.next {
 		t.operations = append(t.operations, worker(id))
 	}
+	t.run(func(n int) bool { return n < c.WarmUp })
 	return t
 }
 

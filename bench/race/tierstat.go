@@ -1,4 +1,4 @@
-package bench
+package race
 
 import (
 	"context"
@@ -63,19 +63,16 @@ func (r *trackerRecorder) batched(slot int, s *scan) {
 
 func (r *trackerRecorder) clocked(slot int, s *scan) {
 	request := r.requests[slot]
+	timer := request.Timer()
 	for i, key := range s.keys {
-		var took time.Duration
-		if request.Timed() {
-			took = time.Since(time.Now())
-		}
-		request.Lookup(s.tier, key, s.results[i], took)
+		request.Lookup(s.tier, key, s.results[i], timer.Lap())
 	}
 }
 
 // scrapedTierstat is also scraped every 10 ms, for as long as it records.
 var scrapedTierstat = library{ourName, func(tiers int) func(int) recorder {
 	tracker := newBusyTracker(tiers)
-	registry, due := trackerRegistry([]*busyTracker{tracker}), new(atomic.Bool)
+	registry, due := trackerRegistry(tracker), new(atomic.Bool)
 	return func(slots int) recorder {
 		return &scrapedRecorder{newTrackerRecorder(tracker.MetricsTracker, slots), registry, due}
 	}

@@ -1,11 +1,13 @@
-package bench
+package race
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	victoria "github.com/VictoriaMetrics/metrics"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/uber-go/tally/v4"
 
 	"github.com/tierstat/tierstat/jobs"
 	"github.com/tierstat/tierstat/metrics"
@@ -14,30 +16,33 @@ import (
 
 const jobChunks, transferTime = 4, time.Millisecond
 
-// jobTable's peers keep a promotion's five vLLM series. To know the oldest job,
-// as the tracker always does, they also need a list under a lock.
-func jobTable() Table {
-	t := Table{Title: "A promotion from start to finish, ns"}
+// jobRaces' peers keep a job's vLLM series: five for a promotion, and four for a
+// cascade. To know the oldest job, as the tracker does, they also need a list under a lock.
+func jobRaces() (races []Race) {
 	for _, c := range []struct {
-		name        string
-		cores, open int
-		oldest      bool
+		name              string
+		cores, open       int
+		promotion, oldest bool
 	}{
-		{"1 in flight", 1, 1, true},
-		{"1,000,000 in flight", 1, 1_000_000, true},
-		{"1 in flight per core", 2, 1, true},
-		{"1 in flight, peers without the oldest job", 1, 1, false},
+		{"Promotion, 1 in flight on each core", 1, 1, true, true},
+		{"Promotion, 1 in flight on each core", 2, 1, true, true},
+		{"Promotion, 64 in flight", 1, 64, true, true},
+		{"Promotion, 1,000,000 in flight", 1, 1_000_000, true, true},
+		{"Promotion; peers do not know the oldest job", 1, 1, true, false},
+		{"Cascade with no detector", 1, 1, false, true},
 	} {
-		t.Races = append(t.Races, Race{Name: c.name, Cores: c.cores, Units: 1, Target: 1, Contenders: []Contender{
-			{ourName, func() Worker { return trackerPromotions(c.open) }},
-			{clientGolangName, func() Worker { return clientGolangPromotions().worker(c.open, c.oldest) }},
-			{"VictoriaMetrics", func() Worker { return victoriaPromotions().worker(c.open, c.oldest) }},
+		peer := func(name string, bind func(promotion bool) peerJobs) Contender {
+			return Contender{Name: name, Setup: func() Worker { return bind(c.promotion).worker(c.open, c.oldest) }}
+		}
+		races = append(races, Race{Name: c.name, Cores: c.cores, Units: 1, Contenders: []Contender{
+			{Name: ourName, Setup: func() Worker { return trackerJobs(c.open, c.promotion) }},
+			peer(clientGolangName, clientGolangJobs), peer(victoriaName, victoriaJobs), peer(tallyName, tallyJobs),
 		}})
 	}
-	return t
+	return races
 }
 
-// peerJobs records promotions in a general library. A job is the time it began.
+// peerJobs records jobs in a general library. A job is the time it began.
 type peerJobs struct {
 	start  func() time.Duration
 	finish func(time.Duration)
@@ -91,14 +96,16 @@ func inFlight[Job tiering.Job | time.Duration | *listedJob](open int, start func
 	}
 }
 
-func trackerPromotions(open int) Worker {
-	tracker := newTracker(2, 10_000, 1)
-	return inFlight(open,
-		func() tiering.Job { return tracker.StartPromotion(1, jobChunks) },
-		func(job tiering.Job) { job.Finish(jobs.Result{TransferTime: transferTime}) })
+func trackerJobs(open int, promotion bool) Worker {
+	tracker := must(tiering.NewMetricsTracker(tiering.Config{Tiers: []tiering.Tier{{Type: "fs"}}, PrimaryChunks: 10_000, ChunkBytes: chunkBytes}))
+	start := func() tiering.Job { return tracker.StartCascade(1, jobChunks) }
+	if promotion {
+		start = func() tiering.Job { return tracker.StartPromotion(1, jobChunks) }
+	}
+	return inFlight(open, start, func(job tiering.Job) { job.Finish(jobs.Result{TransferTime: transferTime}) })
 }
 
-func clientGolangPromotions() peerJobs {
+func clientGolangJobs(promotion bool) peerJobs {
 	epoch := time.Now()
 	active, pinned := prometheus.NewGauge(prometheus.GaugeOpts{Name: "active"}), prometheus.NewGauge(prometheus.GaugeOpts{Name: "pinned"})
 	bytes, moving := prometheus.NewCounter(prometheus.CounterOpts{Name: "bytes"}), prometheus.NewCounter(prometheus.CounterOpts{Name: "time"})
@@ -112,11 +119,13 @@ func clientGolangPromotions() peerJobs {
 		pinned.Sub(jobChunks)
 		bytes.Add(jobChunks * chunkBytes)
 		moving.Add(seconds(transferTime))
-		latency.Observe(seconds(time.Since(epoch) - began))
+		if promotion {
+			latency.Observe(seconds(time.Since(epoch) - began))
+		}
 	}}
 }
 
-func victoriaPromotions() peerJobs {
+func victoriaJobs(promotion bool) peerJobs {
 	epoch, set := time.Now(), victoria.NewSet()
 	active, pinned, bytes := set.NewCounter("active"), set.NewCounter("pinned"), set.NewCounter("bytes")
 	moving, latency := set.NewCounter("time_ns"), set.NewPrometheusHistogramExt("latency", boundsOf(metrics.PromotionLatency))
@@ -129,6 +138,30 @@ func victoriaPromotions() peerJobs {
 		pinned.Add(-jobChunks)
 		bytes.Add(jobChunks * chunkBytes)
 		moving.Add(int(transferTime))
-		latency.Update(seconds(time.Since(epoch) - began))
+		if promotion {
+			latency.Update(seconds(time.Since(epoch) - began))
+		}
+	}}
+}
+
+// tallyJobs keeps its own totals in flight, since a tally gauge can only be set.
+func tallyJobs(promotion bool) peerJobs {
+	epoch := time.Now()
+	scope, _ := tally.NewRootScope(tally.ScopeOptions{Reporter: tally.NullStatsReporter}, 0)
+	var active, pinned atomic.Int64
+	bytes, moving := scope.Counter("bytes"), scope.Counter("time_ns")
+	latency := scope.Histogram("latency", tally.DurationBuckets(metrics.PromotionLatency.Describe().Bounds))
+	return peerJobs{func() time.Duration {
+		active.Add(1)
+		pinned.Add(jobChunks)
+		return time.Since(epoch)
+	}, func(began time.Duration) {
+		active.Add(-1)
+		pinned.Add(-jobChunks)
+		bytes.Inc(jobChunks * chunkBytes)
+		moving.Inc(int64(transferTime))
+		if promotion {
+			latency.RecordDuration(time.Since(epoch) - began)
+		}
 	}}
 }

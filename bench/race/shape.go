@@ -1,4 +1,4 @@
-package bench
+package race
 
 import (
 	"math"
@@ -107,11 +107,11 @@ var (
 )
 
 // race times whole requests of the shape through each library.
-func (s shape) race(name string, m mode, cores int, target float64, libraries ...library) Race {
+func (s shape) race(name string, m mode, cores int, libraries ...library) Race {
 	requests, lookups := s.requests()
-	r := Race{Name: m.name + ", " + name, Cores: cores, Units: lookups, WarmUp: 2 * s.open, Target: target}
+	r := Race{Name: m.name + ", " + name, Cores: cores, Units: lookups}
 	for _, l := range libraries {
-		r.Contenders = append(r.Contenders, Contender{l.name, func() Worker {
+		r.Contenders = append(r.Contenders, Contender{Name: l.name, WarmUp: 2 * s.open, Setup: func() Worker {
 			newRecorder, slots := l.open(max(1, s.tiers)+s.idleTiers), max(1, s.open)
 			return func(id int) func(int) {
 				return replay(newRecorder(slots), slots, m, requests, id*len(requests)/2%len(requests))

@@ -1,4 +1,4 @@
-package bench
+package race
 
 import (
 	"context"
@@ -21,7 +21,7 @@ func HoldUps(duration time.Duration) iter.Seq2[string, []time.Duration] {
 	return func(yield func(string, []time.Duration) bool) {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 		recorded, other := newBusyTracker(16), newBusyTracker(16)
-		registry, otherRegistry := trackerRegistry([]*busyTracker{recorded}), trackerRegistry([]*busyTracker{other})
+		registry, otherRegistry := trackerRegistry(recorded), trackerRegistry(other)
 		for _, reader := range []struct {
 			name string
 			read func()

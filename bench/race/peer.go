@@ -1,6 +1,7 @@
-package bench
+package race
 
 import (
+	"math/rand/v2"
 	"time"
 
 	"github.com/tierstat/tierstat/lookup"
@@ -14,24 +15,36 @@ type instruments interface {
 	each(seen *seenKeys, s *scan)
 	// one records one key that counts.
 	one(hit bool, took time.Duration)
+	// count is one without the histogram, for a request that is not timed.
+	count(hit bool)
 	// many records a batch with one Add per counter.
 	many(queries, hits int, took time.Duration)
 	waited(delay time.Duration)
 }
 
+// timing is how a peer's host reads the clock. The zero timing calls time.Now and
+// time.Since around every lookup.
+type timing struct {
+	laps  bool // It reads the monotonic clock once a lookup.
+	oneIn int  // It times one request in so many.
+}
+
 // peer is a general library with what a host must add to it: reused maps that
 // count each key once.
-func peer(name string, bind func(tiers int) []instruments) library {
+func peer(name string, bind func(tiers int) []instruments, clock timing) library {
 	return library{name, func(tiers int) func(int) recorder {
 		bound := bind(tiers)
-		return func(slots int) recorder { return newPeerRecorder(bound, slots) }
+		return func(slots int) recorder { return newPeerRecorder(bound, slots, clock) }
 	}}
 }
 
-type peerRecorder struct{ requests [][]seenKeys }
+type peerRecorder struct {
+	requests [][]seenKeys
+	timing
+}
 
-func newPeerRecorder(bound []instruments, slots int) *peerRecorder {
-	r, epoch := &peerRecorder{make([][]seenKeys, slots)}, time.Now()
+func newPeerRecorder(bound []instruments, slots int, clock timing) *peerRecorder {
+	r, epoch := &peerRecorder{make([][]seenKeys, slots), clock}, time.Now()
 	for slot := range r.requests {
 		for _, tier := range bound {
 			r.requests[slot] = append(r.requests[slot], seenKeys{map[lookup.Key]struct{}{}, map[lookup.Key]time.Duration{}, tier, epoch})
@@ -74,9 +87,27 @@ func (r *peerRecorder) batched(slot int, s *scan) {
 
 func (r *peerRecorder) clocked(slot int, s *scan) {
 	seen := &r.requests[slot][s.tier]
-	for i, key := range s.keys {
-		if took := time.Since(time.Now()); seen.counts(key, s.results[i], took, new(time.Duration)) {
-			seen.tier.one(s.results[i] == lookup.Hit, took)
+	switch {
+	case r.oneIn > 1 && rand.N(r.oneIn) > 0:
+		for i, key := range s.keys {
+			if seen.counts(key, s.results[i], 0, new(time.Duration)) {
+				seen.tier.count(s.results[i] == lookup.Hit)
+			}
+		}
+	case r.laps:
+		last := time.Since(seen.epoch)
+		for i, key := range s.keys {
+			now := time.Since(seen.epoch)
+			if seen.counts(key, s.results[i], now-last, &now) {
+				seen.tier.one(s.results[i] == lookup.Hit, now-last)
+			}
+			last = now
+		}
+	default:
+		for i, key := range s.keys {
+			if took := time.Since(time.Now()); seen.counts(key, s.results[i], took, new(time.Duration)) {
+				seen.tier.one(s.results[i] == lookup.Hit, took)
+			}
 		}
 	}
 }
