@@ -132,6 +132,7 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 	assert.Equal(t, float64(blocks*kept), o.Stats().Value(metrics.TierChunks, primary))
 }
 
+// The tables are seeded at random, so fuzz with -fuzzminimizetime 0: minimizing never settles.
 func FuzzFeed(f *testing.F) {
 	f.Add(batch(stored("GPU", 1, 2, 3, 4), offloaded("CPU", 2, 4), offloaded("FS", 4)), batch(eventtest.Cleared, stored("GPU", 1, 2), removed("CPU", 4)))
 	f.Add(batch(removed("CPU", 9), stored("GPU", 1, 2, 3).After(3), offloaded("CPU", 3)), batch(inGroup(stored("CPU", 1, 2), 1, "full_attention")))

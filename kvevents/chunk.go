@@ -158,6 +158,12 @@ type departed struct {
 	indexed int
 }
 
+func (o *Observer) noteDeparture(b *block) {
+	if o.primary.chunkBlocks > 1 {
+		o.departed.blocks = append(o.departed.blocks, *b)
+	}
+}
+
 func (d *departed) find(hash uint64) *block {
 	for ; d.indexed < len(d.blocks); d.indexed++ {
 		d.index.set(&d.blocks[d.indexed])

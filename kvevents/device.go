@@ -107,9 +107,7 @@ func (o *Observer) creditLoads(hashes []uint64) {
 
 // leftDevice notes a block that the GPU has removed.
 func (o *Observer) leftDevice(b *block) {
-	if o.primary.chunkBlocks > 1 {
-		o.departed.blocks = append(o.departed.blocks, *b)
-	}
+	o.noteDeparture(b)
 	if !b.is(loadInDoubt) {
 		return
 	}

@@ -2,6 +2,7 @@ package kvevents_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"sync"
 	"testing"
@@ -143,6 +144,10 @@ func TestRules(t *testing.T) {
 		"a chunk may be announced after its blocks have left the GPU": {
 			inChunks(stored("GPU", 11, 12, 13, 14), removed("GPU", 14, 13, 12, 11), offloaded("CPU", 14)),
 			figures{"computed new": 12, "holds 0:primary": 12},
+		},
+		"or after a reset": {
+			inChunks(stored("GPU", 11, 12, 13, 14), eventtest.Cleared, offloaded("CPU", 14), removed("CPU", 8)),
+			figures{"computed new": 12, "holds 0:primary": 8, "clears device": 1},
 		},
 		"older vLLM gives a chunk's size in tokens": {
 			[]event{stored("GPU", span(1, 8)...), offloaded("CPU", 8).With("block_size", 32)},
@@ -325,4 +330,40 @@ func TestStatsMayBeReadWhileBatchesArrive(t *testing.T) {
 	})
 	feed(t, o, cut(t, "offload")...)
 	readers.Wait()
+}
+
+// Events that no engine would send, such as prompts that loop, must still give sane figures.
+func TestAnyOrderOfEventsKeepsTheFiguresSane(t *testing.T) {
+	const hashes = 24
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		o := observer(t, kvevents.Config{CurveBlocks: []int{8}})
+		var before metrics.Snapshot
+		for range 40 {
+			var events []event
+			for range random.IntN(5) {
+				first := random.Uint64N(hashes - 4)
+				some, medium := span(first, first+random.Uint64N(5)), []string{"GPU", "GPU", "CPU", "CPU", "DISK"}[random.IntN(5)]
+				kinds := []event{
+					stored(medium, some...), stored(medium, some...).After(random.Uint64N(hashes)), inGroup(stored(medium, some...), 0, "mamba"),
+					offloaded(medium, first/4*4+3), offloaded(medium, first).With("block_size", 64), removed(medium, some...), removed(medium, first/4*4+3),
+				}
+				events = append(events, kinds[random.IntN(len(kinds))])
+			}
+			switch random.IntN(20) {
+			case 0:
+				o.Missed()
+			case 1:
+				o.Restarted()
+			case 2:
+				events = append(events, eventtest.Cleared)
+			}
+			feed(t, o, batch(events...))
+			now := o.Stats()
+			require.LessOrEqual(t, now.Value(metrics.CachedTokens)/64+now.Value(metrics.ComputedChunks), now.Value(metrics.RequestedChunks), "seed %d", seed)
+			require.LessOrEqual(t, now.Value(metrics.TierChunks), 3.0*hashes, "seed %d", seed)
+			require.GreaterOrEqual(t, now.Value(metrics.CachedTokens), before.Value(metrics.CachedTokens), "seed %d", seed)
+			before = now
+		}
+	}
 }

@@ -21,6 +21,9 @@ type reset struct {
 
 func (o *Observer) cleared() {
 	o.wiped(o.device)
+	for b := range o.device.held.all() {
+		o.noteDeparture(b)
+	}
 	o.device.held.empty()
 	for _, t := range o.lowerTiers() {
 		if t.reset == nil {

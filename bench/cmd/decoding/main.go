@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/tierstat/tierstat/internal/testkit/eventtest"
@@ -21,60 +22,75 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	rounds := flag.Int("rounds", 5, "rounds to take the median of")
-	engines := flag.Int("engines", 1, "engines that each get every batch in turn")
-	blocks := flag.Int("blocks", 0, "also measure the memory of engines that hold this many blocks each")
+	var r race
+	flag.IntVar(&r.rounds, "rounds", 5, "rounds to take the median of")
+	flag.IntVar(&r.engines, "engines", 1, "engines that each get every batch in turn")
+	held := flag.Uint64("held", 0, "blocks in each engine's CPU tier before the stream, whose chunks must then be single blocks")
 	flag.Parse()
-	if flag.NArg() == 0 || *rounds < 1 || *engines < 1 {
-		log.Fatal("usage: decoding [-rounds N] [-engines N] [-blocks N] STREAM.msgpack.gz ...")
+	if flag.NArg() == 0 || r.rounds < 1 || r.engines < 1 {
+		log.Fatal("usage: decoding [-rounds N] [-engines N] [-held N] STREAM.msgpack.gz ...")
 	}
+	r.before = filling(*held)
 	runtime.GOMAXPROCS(1)
-	fmt.Printf("%s %s/%s, one core; median of %d rounds\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, *rounds)
-	fmt.Println("| Stream | Engines | kvevents, MB/s | Events/s | llm-d's way, MB/s | Speed-up | One pass, MB/s | Speed-up | MB per engine |")
+	fmt.Printf("%s %s/%s, one core; median of %d rounds\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, r.rounds)
+	fmt.Println("| Stream | Engines | Blocks held | MB/s | Events/s | Over llm-d's way | Over one pass | MB an engine | Bytes a block |")
 	fmt.Println("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
 	for _, path := range flag.Args() {
 		batches, err := eventtest.ReadFile(path)
 		check(err)
-		race(strings.TrimSuffix(filepath.Base(path), ".msgpack.gz"), batches, *engines, *rounds)
-	}
-	if *blocks > 0 {
-		printBytesPerBlock(*engines, *blocks)
+		r.run(strings.TrimSuffix(filepath.Base(path), ".msgpack.gz"), batches)
 	}
 }
 
-func race(name string, batches [][]byte, engines, rounds int) {
-	var ours, theirs, onePass []float64 // seconds for one engine's stream
+type race struct {
+	rounds, engines int
+	// before are the batches that each engine gets before the clock starts.
+	before [][]byte
+}
+
+// filling returns batches that leave so many blocks in the CPU tier.
+func filling(blocks uint64) (batches [][]byte) {
+	const promptBlocks = 1000
+	for first := uint64(0); first < blocks; first += promptBlocks {
+		prompt := eventtest.Span(first, min(first+promptBlocks, blocks)-1)
+		computed := eventtest.Stored("GPU", prompt...).With("token_ids", []int{1}).With("group_idx", 0)
+		batches = append(batches, eventtest.Batch(computed, eventtest.Offloaded("CPU", prompt...), eventtest.Removed("GPU", prompt...)))
+	}
+	return batches
+}
+
+func (r race) run(name string, batches [][]byte) {
+	var ours, eachEvent, onePass []float64 // seconds for one engine's stream
 	var events int
-	var observers []*kvevents.Observer
-	empty := liveHeap()
-	for range rounds {
-		observers = nil
-		theirs = append(theirs, timed(func() { events = decodeEachEvent(batches) }))
+	var bytes, blocks float64
+	for range r.rounds {
+		eachEvent = append(eachEvent, timed(func() { events = decodeEachEvent(batches) }))
 		onePass = append(onePass, timed(func() { decodeWhole(batches) }))
-		ours = append(ours, timed(func() { observers = observe(batches, engines) })/float64(engines))
+		empty, observers := liveHeap(), make([]*kvevents.Observer, r.engines)
+		for i := range observers {
+			var err error
+			observers[i], err = kvevents.NewObserver(kvevents.Config{})
+			check(err)
+		}
+		feed(observers, r.before)
+		ours = append(ours, timed(func() { feed(observers, batches) })/float64(r.engines))
+		bytes, blocks = (liveHeap()-empty)/float64(r.engines), observers[0].Stats().Value(metrics.TierChunks)
 	}
-	bytes := (liveHeap() - empty) / float64(engines)
-	runtime.KeepAlive(observers)
-	megabytes := float64(len(slices.Concat(batches...))) / 1e6
-	our, their, one := median(ours), median(theirs), median(onePass)
-	fmt.Printf("| `%s` | %d | %.0f | %.1f million | %.0f | %.1fx | %.0f | %.1fx | %.1f |\n",
-		name, engines, megabytes/our, float64(events)/our/1e6, megabytes/their, their/our, megabytes/one, one/our, bytes/1e6)
+	megabytes, our := float64(len(slices.Concat(batches...)))/1e6, median(ours)
+	over := func(theirs []float64) string {
+		return fmt.Sprintf("%.1fx of %.0f", median(theirs)/our, megabytes/median(theirs))
+	}
+	fmt.Printf("| `%s` | %d | %s | %.0f | %.1f million | %s | %s | %.1f | %.0f |\n", name, r.engines, humanize.Commaf(blocks),
+		megabytes/our, float64(events)/our/1e6, over(eachEvent), over(onePass), bytes/1e6, bytes/blocks)
+	runtime.KeepAlive(r.before)
 }
 
-// observe starts from nothing, so the time includes growing every table.
-func observe(batches [][]byte, engines int) []*kvevents.Observer {
-	observers := make([]*kvevents.Observer, engines)
-	for i := range observers {
-		var err error
-		observers[i], err = kvevents.NewObserver(kvevents.Config{})
-		check(err)
-	}
+func feed(observers []*kvevents.Observer, batches [][]byte) {
 	for _, batch := range batches {
 		for _, observer := range observers {
 			check(observer.Feed(batch))
 		}
 	}
-	return observers
 }
 
 // decodeEachEvent is llm-d's way: it splits a batch into raw events, and decodes each into an any.
@@ -102,24 +118,6 @@ func decodeWhole(batches [][]byte) {
 		var fields []any
 		check(msgpack.Unmarshal(batch, &fields))
 	}
-}
-
-// printBytesPerBlock fills the CPU tiers of the engines to a real size, and prints what they take.
-func printBytesPerBlock(engines, blocks int) {
-	const batchBlocks = 1000
-	var batches [][]byte
-	for first := uint64(0); first < uint64(blocks); first += batchBlocks {
-		prompt := eventtest.Span(first, first+batchBlocks-1)
-		batches = append(batches, eventtest.Batch(
-			eventtest.Stored("GPU", prompt...).With("token_ids", []int{1}), eventtest.Offloaded("CPU", prompt...), eventtest.Removed("GPU", prompt...)))
-	}
-	empty := liveHeap()
-	observers := observe(batches, engines)
-	bytes := (liveHeap() - empty) / float64(engines)
-	held := observers[0].Stats().Value(metrics.TierChunks)
-	fmt.Printf("\nWith %.0f blocks in its tiers, an engine takes %.1f MB: %.0f bytes a block.\n", held, bytes/1e6, bytes/held)
-	runtime.KeepAlive(batches)
-	runtime.KeepAlive(observers)
 }
 
 func timed(work func()) (seconds float64) {

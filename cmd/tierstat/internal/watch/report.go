@@ -49,7 +49,11 @@ func printTables(w io.Writer, engines []*engine) {
 // printChanges prints, at each interval, the tables of the engines that have news.
 func (f *fleet) printChanges(ctx context.Context, w io.Writer, every time.Duration) {
 	var printed map[*engine]string
-	for pause(ctx, every); ctx.Err() == nil; pause(ctx, every) {
+	// The first table comes early, to show that events arrive.
+	for wait := min(every, time.Second); ; {
+		if pause(ctx, wait); ctx.Err() != nil {
+			return
+		}
 		engines, headings := f.all(), map[*engine]string{}
 		engines = slices.DeleteFunc(engines, func(e *engine) bool {
 			headings[e] = e.heading()
@@ -59,7 +63,9 @@ func (f *fleet) printChanges(ctx context.Context, w io.Writer, every time.Durati
 		if more := len(engines) - maxTables; more > 0 {
 			fmt.Fprintf(w, "== %d more engines have news; the page at -listen has every table\n\n", more)
 		}
-		printed = headings
+		if printed = headings; len(printed) > 0 {
+			wait = every
+		}
 	}
 }
 
