@@ -24,7 +24,7 @@ func Example() {
 	} {
 		got, err := cache.ServePrompt(context.Background(), prompt)
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		fmt.Printf("%d tokens: %d from RAM, %d from disk\n", got.Tokens, got.PrimaryTokens, got.DiskTokens)
 	}

@@ -54,7 +54,7 @@ func (r *ram) pinnedFull() bool {
 func (r *ram) touch(keys []lookup.Key, first recency) {
 	for i, key := range keys {
 		if c := r.chunks[key]; c != nil {
-			r.unpinned.touch(&c.place, first-recency(i))
+			c.touch(first - recency(i))
 		}
 	}
 }

@@ -13,12 +13,17 @@ type recency uint64
 
 // place is a chunk's place in an evictionOrder.
 type place struct {
-	key   lookup.Key
-	used  recency
-	index int // in the heap, while queued
+	key  lookup.Key
+	used recency
 	// queued is false while the chunk may not be evicted.
 	queued bool
+	index  int     // in the heap
+	filed  recency // what used was when the heap last placed it
 }
+
+// touch never makes a chunk older, as a request that was overtaken would. It
+// leaves the heap alone, because most chunks are used again before it matters.
+func (p *place) touch(used recency) { p.used = max(p.used, used) }
 
 // evictionOrder is a heap with the least recently used chunk on top. A list
 // would not do: a chunk joins when its transfer ends, long after it was used.
@@ -32,19 +37,18 @@ func (o *evictionOrder) remove(p *place) {
 	}
 }
 
-func (o *evictionOrder) removeOldest() lookup.Key { return heap.Pop(o).(*place).key }
-
-// touch never makes a chunk older, as a request that was overtaken would.
-func (o *evictionOrder) touch(p *place, used recency) {
-	if p.used = max(p.used, used); p.queued {
-		heap.Fix(o, p.index)
+func (o *evictionOrder) removeOldest() lookup.Key {
+	for top := (*o)[0]; top.filed != top.used; top = (*o)[0] {
+		top.filed = top.used
+		heap.Fix(o, 0)
 	}
+	return heap.Pop(o).(*place).key
 }
 
 // The other methods are for container/heap.
 
 func (o *evictionOrder) Len() int           { return len(*o) }
-func (o *evictionOrder) Less(i, j int) bool { return (*o)[i].used < (*o)[j].used }
+func (o *evictionOrder) Less(i, j int) bool { return (*o)[i].filed < (*o)[j].filed }
 
 func (o *evictionOrder) Swap(i, j int) {
 	places := *o
@@ -54,7 +58,7 @@ func (o *evictionOrder) Swap(i, j int) {
 
 func (o *evictionOrder) Push(added any) {
 	p := added.(*place)
-	p.index, p.queued = len(*o), true
+	p.queued, p.index, p.filed = true, len(*o), p.used
 	*o = append(*o, p)
 }
 

@@ -70,7 +70,7 @@ func (s *slots) touch(keys []lookup.Key, first recency) {
 	defer s.mu.Unlock()
 	for i, key := range keys {
 		if at := s.index[key]; at != nil {
-			s.order.touch(&at.place, first-recency(i))
+			at.touch(first - recency(i))
 		}
 	}
 }

@@ -26,7 +26,7 @@ type exports struct {
 	flushes []func(context.Context) error
 }
 
-func startExports(ctx context.Context, o options, source metrics.Source) (*exports, error) {
+func startExports(ctx context.Context, o options, source metrics.Source, report metrics.Sink) (*exports, error) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	collector := prom.NewCollector(source, prom.Options{ConstLabels: o.labels(), NativeHistograms: o.nativeHistograms})
@@ -38,7 +38,7 @@ func startExports(ctx context.Context, o options, source metrics.Source) (*expor
 		scrape: promhttp.HandlerFor(registry, promhttp.HandlerOpts{EnableOpenMetrics: true}),
 		tracer: noop.Tracer{},
 	}
-	err := x.startReport(o, source)
+	err := x.startReport(o, source, report)
 	if err == nil {
 		err = x.startOTLPMetrics(ctx, source, o.labels())
 	}
@@ -51,13 +51,9 @@ func startExports(ctx context.Context, o options, source metrics.Source) (*expor
 	return x, nil
 }
 
-func (x *exports) startReport(o options, source metrics.Source) error {
-	if o.report == "" {
+func (x *exports) startReport(o options, source metrics.Source, sink metrics.Sink) error {
+	if sink == nil {
 		return nil
-	}
-	sink, err := metrics.NewFileSink(o.report)
-	if err != nil {
-		return fmt.Errorf("-report: %w", err)
 	}
 	reporter, err := metrics.NewReporter(source, sink, metrics.ReporterOptions{
 		Interval: o.interval,

@@ -25,7 +25,7 @@ func BenchmarkHTTP(b *testing.B) {
 	cache, err := kvcache.Open(o.cache)
 	require.NoError(b, err)
 	defer cache.Close()
-	exports, err := startExports(b.Context(), o, cache.Tracker())
+	exports, err := startExports(b.Context(), o, cache.Tracker(), nil)
 	require.NoError(b, err)
 	defer exports.close()
 	listening := httptest.NewServer(routes(newEngine(cache, o.concurrency, exports.tracer), o.reading, exports.scrape))

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tierstat/tierstat/examples/kvcache"
+	"github.com/tierstat/tierstat/metrics"
 )
 
 func main() {
@@ -58,6 +59,13 @@ func run(o options, out *log.Logger) (err error) {
 		}
 		defer trace.close()
 	}
+	// Opening a named pipe can block, and only an uncaught signal interrupts that.
+	var report metrics.Sink
+	if o.report != "" {
+		if report, err = metrics.NewFileSink(o.report); err != nil {
+			return fmt.Errorf("-report: %w", err)
+		}
+	}
 	ctx := untilSignal()
 	listener, err := net.Listen("tcp", o.listen)
 	if err != nil {
@@ -71,7 +79,7 @@ func run(o options, out *log.Logger) (err error) {
 	if err != nil {
 		return err
 	}
-	exports, err := startExports(ctx, o, cache.Tracker())
+	exports, err := startExports(ctx, o, cache.Tracker(), report)
 	if err != nil {
 		return errors.Join(err, cache.Close())
 	}
