@@ -24,8 +24,8 @@
 //	a tier's contents change  tracker.ChunksStored(tier, keys), ChunksLost, TierCleared, SetUsage
 //
 // Every call is optional. The hit rate needs only Served, and the capacity curve
-// only Touch. The causes of computing need Served with Computed, followed by the
-// calls on contents. Report every lookup, on every step: the tracker counts each
+// only Touch. The causes of computing need Served with Computed, and the calls on
+// contents. Report every lookup, on every step: the tracker counts each
 // key once per request and tier. No call panics or waits on I/O, and a nil tracker
 // does nothing.
 //

@@ -58,7 +58,7 @@ func (s Snapshot) Advice() string {
 	case known && computed == 0 && rate == 1:
 		return "Nothing would help: every token came from cache."
 	case known && computed == 0:
-		return "Why the rest was computed is unknown, as no computed chunk was reported."
+		return "Why the rest was computed is unknown, as that needs the keys of computed chunks."
 	case computed < enoughToAdvise:
 		return "It is too early to tell what would help: few chunks have been computed."
 	case s.Value(Incomplete, "0:primary") > 0:
@@ -71,8 +71,13 @@ func (s Snapshot) Advice() string {
 		if !avoidable || cause.Share < worthAdvising {
 			continue
 		}
-		if cause.Cause == "evicted" {
+		switch failed, noRoom := s.count(PromotionFailures), s.count(AllocationFailures); {
+		case cause.Cause == "evicted":
 			remedy += s.whatSpaceWouldBuy()
+		case cause.Cause == "unused" && noRoom > failed:
+			remedy = "sat unused in a tier while promotions found no room, so a larger primary tier would help"
+		case cause.Cause == "unused" && failed > 0:
+			remedy = "sat unused in a tier while loads failed, so mending that tier would help"
 		}
 		return fmt.Sprintf("About %.0f%% of the computed chunks %s.", 100*cause.Share, remedy)
 	}

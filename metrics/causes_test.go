@@ -2,12 +2,14 @@ package metrics_test
 
 import (
 	"context"
+	"io"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tierstat/tierstat/jobs"
 	"github.com/tierstat/tierstat/lookup"
 	"github.com/tierstat/tierstat/tiering"
 )
@@ -42,8 +44,6 @@ holds                   -        150 MiB, 75.0% full
 chunks stored           -        1,600
 chunks evicted          -        1,600
 eviction age p50, p99   -        2h0m, 2h0m
-queries                 -        0
-hits                    -        0
 hit rate                25.0% of 1,600 prompt tokens
   chat                  25.0% of 800 prompt tokens
   default               25.0% of 800 prompt tokens
@@ -69,9 +69,11 @@ func TestTheAdviceNamesTheLargestAvoidableCause(t *testing.T) {
 		"more write bandwidth": lose(tiering.Refused),
 		"mending that tier":    lose(tiering.Failed),
 		"fewer resets":         func(t tracker, _ []lookup.Key) { t.TierCleared(tiering.Primary) },
+		"larger primary tier":  func(t tracker, _ []lookup.Key) { t.PromotionAllocationFailed() },
+		"while loads failed":   func(t tracker, _ []lookup.Key) { t.StartPromotion(1, 1).Finish(jobs.Result{Err: io.ErrUnexpectedEOF}) },
 		"failed or slow loads": func(tracker, []lookup.Key) {},
 	} {
-		tracker := trackerWith(t)
+		tracker := trackerWith(t, "fs")
 		require.Empty(t, tracker.Stats().Advice())
 		computeText(tracker, 1, "")
 		keys := computeText(tracker, 2, "")
@@ -86,7 +88,7 @@ func TestTheAdviceNamesTheLargestAvoidableCause(t *testing.T) {
 func TestTheAdviceSaysWhatItCannotKnow(t *testing.T) {
 	for want, reuse := range map[string]tiering.Reuse{
 		"every token came from cache": {Tokens: 5, Device: 5},
-		"no computed chunk":           {Tokens: 5},
+		"needs the keys":              {Tokens: 5},
 		"too early":                   {Tokens: 5, Computed: make([]lookup.Key, 5)},
 		"no tier has reported":        {Tokens: 500, Computed: make([]lookup.Key, 500)},
 	} {

@@ -34,6 +34,13 @@ func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 
 func moved(bytes uint64) string { return when(bytes > 0, humanize.IBytes(bytes)) }
 
+func movedIn(bytes uint64, seconds float64) string {
+	if speed := float64(bytes) / seconds; speed > 0 && speed < 0x1p64 {
+		return moved(bytes) + " at " + humanize.IBytes(uint64(speed)) + "/s"
+	}
+	return moved(bytes)
+}
+
 // holding gives bytes where they are known, as they mean the same for every model.
 func holding(t TierStats) string {
 	u := t.Usage

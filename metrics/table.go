@@ -30,8 +30,8 @@ var tierRows = []struct {
 	{"chunks refused", func(c column) string { return ifAny(c.Refused) }},
 	{"chunks failed", func(c column) string { return ifAny(c.Failed) }},
 	{"clears", func(c column) string { return ifAny(c.Clears) }},
-	{"queries", func(c column) string { return when(c.all.has(ChunkQueries, c.Label), commas(c.Queries)) }},
-	{"hits", func(c column) string { return when(c.all.has(ChunkHits, c.Label), commas(c.Hits)) }},
+	{"queries", func(c column) string { return c.lookups(c.Queries) }},
+	{"hits", func(c column) string { return c.lookups(c.Hits) }},
 	{"hits/queries", func(c column) string { return when(c.Queries > 0, percent(c.HitRate())) }},
 	{"lookup p50, p99", func(c column) string { return quantiles(c.SyncDelay) }},
 	{"retry wait p50, p99", func(c column) string { return quantiles(c.AsyncDelay) }},
@@ -45,6 +45,11 @@ var tierRows = []struct {
 	{"cascades failed", func(c column) string { return ifAny(c.Cascades.Failures) }},
 	{"cascades in flight", func(c column) string { return inFlight(c.Cascades) }},
 	{"stores dropped", func(c column) string { return ifAny(c.StoresDropped) }},
+}
+
+// lookups is blank for a host that reports none.
+func (c column) lookups(n uint64) string {
+	return when(c.all.count(ChunkQueries) > 0 && c.all.has(ChunkQueries, c.Label), commas(n))
 }
 
 // served is the tier's part of the hit rate, or a plain count where prompts are unknown.
@@ -92,8 +97,8 @@ func (s Snapshot) printTiers(table io.Writer) {
 }
 
 func (s Snapshot) printTotals(table io.Writer) {
-	printRow(table, "loaded to device", moved(s.count(DeviceLoadBytes)))
-	printRow(table, "stored from device", moved(s.count(DeviceStoreBytes)))
+	printRow(table, "loaded to device", movedIn(s.count(DeviceLoadBytes), s.Value(DeviceLoadTime)))
+	printRow(table, "stored from device", movedIn(s.count(DeviceStoreBytes), s.Value(DeviceStoreTime)))
 	printRow(table, "allocation failures", ifAny(s.count(AllocationFailures)))
 	for id, cell := range s.of(Misuse) {
 		printRow(table, "misuse: "+printable(id.Variant), ifAny(cell.Total.Uint64()))

@@ -209,6 +209,26 @@ func TestCausesAreCloseToAnExactModel(t *testing.T) {
 	}
 }
 
+func TestAChunkThatWasStoredAfterTheRequestLookedIsNotUnused(t *testing.T) {
+	tracker, keys := newTracker(t), keyRange(0, 6)
+	tracker.ChunksStored(1, keys[:3])
+	tracker.ChunksLost(1, keys[1:3], tiering.Expired)
+	first, second := tracker.NewRequest(t.Context()), tracker.NewRequest(t.Context())
+	first.Touch(keys)
+	tracker.ChunksStored(tiering.Device, keys)
+	second.Touch(keys)
+	tracker.ChunksStored(tiering.Primary, keys)
+	tracker.ChunksStored(1, keys)
+
+	first.Served(tiering.Reuse{Computed: keys})
+	stats := tracker.TakeStats()
+	require.Equal(t, []float64{1, 2, 3}, []float64{
+		stats.Value(metrics.ComputedChunks, "unused"), stats.Value(metrics.ComputedChunks, "expired"), stats.Value(metrics.ComputedChunks, "new"),
+	})
+	second.Served(tiering.Reuse{Computed: keys})
+	require.InDelta(t, 6, tracker.TakeStats().Value(metrics.ComputedChunks, "unused"), 0)
+}
+
 func TestTheSampleReachesBackOverSixtyFourPrimaryTiers(t *testing.T) {
 	const primary = 20_000
 	tracker := newTracker(t, withPrimary(primary), withCurve([]int{}...))

@@ -7,6 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/tierstat/tierstat/internal/contents"
 	"github.com/tierstat/tierstat/internal/sample"
 )
 
@@ -29,6 +30,7 @@ type requestState struct {
 	allocated  bool
 	touched    bool
 	served     bool
+	looked     contents.Moment // when it was touched
 }
 
 func newRequestState(sh *shard) *requestState {
@@ -122,7 +124,7 @@ func (r Request) Clone() Request {
 		s.shard.returnState(copied)
 		return r
 	}
-	copied.allocated, copied.touched, copied.served = s.allocated, s.touched, s.served
+	copied.allocated, copied.touched, copied.served, copied.looked = s.allocated, s.touched, s.served, s.looked
 	for i := range s.scans {
 		copied.scans[i].copyFrom(&s.scans[i])
 	}

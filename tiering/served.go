@@ -1,6 +1,7 @@
 package tiering
 
 import (
+	"github.com/tierstat/tierstat/internal/contents"
 	"github.com/tierstat/tierstat/internal/sample"
 	"github.com/tierstat/tierstat/lookup"
 )
@@ -23,9 +24,9 @@ type Reuse struct {
 }
 
 // Served reports the request's outcome, from which alone the hit rate comes. Call
-// it when the outcome is known, before or after Allocated, and before
-// [MetricsTracker.ChunksStored] for the chunks that it computed. Only the first
-// call before Finish counts. It keeps no slice.
+// it when the outcome is known, before or after Allocated. If the request has had
+// no [Request.Touch], call it before [MetricsTracker.ChunksStored] for the chunks
+// that it computed. Only the first call before Finish counts. It keeps no slice.
 func (r Request) Served(reuse Reuse) {
 	s := r.state
 	if s == nil {
@@ -41,10 +42,14 @@ func (r Request) Served(reuse Reuse) {
 	class := t.classes.find(reuse.Class)
 	r.countTokens(class, &reuse)
 	sh.computed += uint64(len(reuse.Computed))
+	looked := contents.Never
+	if s.touched {
+		looked = s.looked
+	}
 	sh.mu.Unlock()
 	if len(reuse.Computed) > 0 {
 		picks := sample.Pick(reuse.Computed, t.contents.Shift(), sample.Room(len(reuse.Computed)))
-		t.contents.Compute(&picks)
+		t.contents.Compute(&picks, looked)
 	}
 }
 

@@ -25,7 +25,7 @@ func (r Request) Touch(keys []lookup.Key) {
 		sh.mu.Unlock()
 		return
 	}
-	s.touched = true
+	s.touched, s.looked = true, t.contents.Moment()
 	if !toCurve {
 		sh.requested += uint64(len(keys))
 	}

@@ -46,12 +46,15 @@ func (m mark) state() State { return State(m & stateBits) }
 
 func (m mark) time() time.Duration { return time.Duration(m &^ stateBits) }
 
-// A row is these two fields, and then a mark for each tier from the top down.
+// A row is these fields, and then a mark for each tier from the top down.
 type row []mark
 
 const (
 	touchedField = iota // when a request last named the key
 	recentField         // Table.inserted at the last call that named the key
+	// arrivalField is for a key that no tier held until an upper one stored it. It
+	// has that store's Moment, and the key's cause before it.
+	arrivalField
 	tierFields
 )
 
@@ -65,6 +68,25 @@ func (r row) cause() (cause State) {
 	return cause
 }
 
+// causeFor ignores a store that came after the request looked. That is the request's
+// own work, or that of another which computed the same chunk at the same time.
+func (r row) causeFor(looked Moment) State {
+	cause, arrival := r.cause(), r[arrivalField]
+	if cause == Held && Moment(arrival.time()) > looked {
+		return arrival.state()
+	}
+	return cause
+}
+
+// A Moment orders a request's look at the cache among the stores.
+type Moment int64
+
+// Never is later than every store.
+const Never Moment = math.MaxInt64
+
+// upperTiers are the device and the primary tier, where computed chunks land.
+const upperTiers = 2
+
 // Table is the sample. It is safe for concurrent use, and its memory grows with
 // the keys that it is given, to at most 2.5 MiB. Tiers count from zero at the top.
 type Table struct {
@@ -75,6 +97,7 @@ type Table struct {
 	used  atomic.Bool
 	_     [128]byte // Every core reads the fields above, so they stay off the lock's cache line.
 
+	moment   atomic.Int64
 	mu       sync.Mutex
 	index    sample.Index
 	marks    []mark
@@ -93,6 +116,9 @@ func (t *Table) Shift() uint32 { return t.shift.Load() }
 
 // Used reports whether the table has ever held a key.
 func (t *Table) Used() bool { return t.used.Load() }
+
+// Moment returns the present.
+func (t *Table) Moment() Moment { return Moment(t.moment.Load()) }
 
 // Touch records that a request named keys. It narrows them to the table's sample.
 func (t *Table) Touch(keys *sample.Picks) {
@@ -119,6 +145,10 @@ func (t *Table) Set(tier int, keys *sample.Picks, state State) {
 	}
 	now := markOf(t.now(), state)
 	t.mu.Lock()
+	var moment mark
+	if state == Held && tier < upperTiers {
+		moment = mark(t.moment.Add(stateBits + 1))
+	}
 	for _, hash := range keys.All() {
 		r := t.find(hash)
 		if r == nil {
@@ -130,6 +160,9 @@ func (t *Table) Set(tier int, keys *sample.Picks, state State) {
 			age := max(0, now.time()-max(last, r[touchedField]).time())
 			t.ages[tier].Start()
 			t.ages[tier].ObserveMany(hist.BucketOf(age), age, 1<<t.Shift())
+		}
+		if cause := r.cause(); state == Held && cause != Held {
+			r[arrivalField] = moment | mark(cause)
 		}
 		r[tierFields+tier] = now
 	}
@@ -147,8 +180,8 @@ func (t *Table) Clear(tier int) {
 	}
 }
 
-// Compute records that keys had to be computed.
-func (t *Table) Compute(keys *sample.Picks) {
+// Compute records that keys had to be computed for a request that looked at the given moment.
+func (t *Table) Compute(keys *sample.Picks, looked Moment) {
 	if !keys.Any() {
 		return
 	}
@@ -160,7 +193,7 @@ func (t *Table) Compute(keys *sample.Picks) {
 		}
 		cause := Unknown
 		if r := t.find(hash); r != nil {
-			cause = r.cause()
+			cause = r.causeFor(looked)
 		}
 		t.computed.weights[cause] += 1 << shift
 		t.computed.samples++
