@@ -93,7 +93,7 @@ type file struct {
 	// unread is true while record is the file's first, which was read to learn its format.
 	unread   bool
 	requests int64
-	// latest is the highest time so far, and model is the current request's.
+	// latest is the highest time so far, or untimed. model is the current request's.
 	latest time.Duration
 	model  string
 }
@@ -195,7 +195,7 @@ func (f *file) next() (request Request, more bool, err error) {
 	if !more {
 		return Request{}, false, f.reader.release(f)
 	}
-	if f.record.time == nil && f.requests > 0 {
+	if f.record.time == nil {
 		request.At = f.latest
 	}
 	if f.requests++; request.At < f.latest {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/big"
 	"strconv"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -82,7 +83,7 @@ func parseID(value []byte) (id uint64, valid bool) {
 	if value[0] != '"' {
 		text = wholeDigits(value)
 	}
-	digits, negative := bytes.CutPrefix(text, []byte("-"))
+	digits, negative := bytes.CutPrefix(bytes.TrimSuffix(text, []byte(".0")), []byte("-"))
 	id, fits := parseDigits(digits)
 	switch {
 	case !fits || len(digits) > 1 && digits[0] == '0':
@@ -134,7 +135,7 @@ func scopeKeys(keys []uint64, model string, scope int) {
 	if model == "" && scope == 0 {
 		return
 	}
-	salt := chain(xxhash.Sum64String(model), uint64(scope))
+	salt := chain(xxhash.Sum64String(strings.ToLower(model)), uint64(scope))
 	for i := range keys {
 		keys[i] ^= salt
 	}

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -21,6 +23,8 @@ type Summary struct {
 	Requests        int64
 	// Span is the time from the earliest request to the latest.
 	Span time.Duration
+	// TimeUnit is what the first time was read in, or zero if there has been none.
+	TimeUnit time.Duration
 	// TimeDoubt is set if the times may be in another unit than was assumed.
 	TimeDoubt error
 	// BlockTokens is the first request's block size, and in a strict read that of all.
@@ -91,12 +95,13 @@ func (i *interpreter) request(record *record) (request Request, err error) {
 	}
 	if record.time != nil {
 		var whole bool
-		if request.At, whole, err = parseTime(record.time, cmp.Or(i.options.TimeUnit, record.format.timeUnit)); err != nil {
+		first := i.summary.TimeUnit == 0
+		if request.At, whole, err = parseTime(record.time, i.timeUnit(record.format)); err != nil {
 			return Request{}, err
 		}
 		// Mooncake's times are whole milliseconds from zero. Other tools write seconds
 		// into the same field, with a fraction or as a Unix time of this century.
-		unixSeconds := i.summary.Requests == 0 && request.At >= 1e9*time.Millisecond && request.At < 4e9*time.Millisecond
+		unixSeconds := first && request.At >= 1e9*time.Millisecond && request.At < 4e9*time.Millisecond
 		if record.format == mooncake && i.options.TimeUnit == 0 && i.summary.TimeDoubt == nil && (!whole || unixSeconds) {
 			i.summary.TimeDoubt = fmt.Errorf("the timestamp %.24s may be in seconds, though this format's are milliseconds; give -time-unit s or -time-unit ms", record.time)
 		}
@@ -104,13 +109,19 @@ func (i *interpreter) request(record *record) (request Request, err error) {
 	return request, i.measure(&request, record, len(record.keys), record.keys != nil)
 }
 
+func (i *interpreter) timeUnit(f *format) time.Duration {
+	unit := cmp.Or(i.options.TimeUnit, f.timeUnit)
+	i.summary.TimeUnit = cmp.Or(i.summary.TimeUnit, unit)
+	return unit
+}
+
 func (i *interpreter) modelName(value []byte) string {
-	name := unquote(value)
+	name := bytes.TrimSpace(unquote(value))
 	if len(name) == 0 {
 		return ""
 	}
 	if string(name) != i.model {
-		i.summary.SeveralModels = i.model != ""
+		i.summary.SeveralModels = i.summary.SeveralModels || i.model != "" && !strings.EqualFold(i.model, string(name))
 		i.model = string(name)
 	}
 	return i.model

@@ -16,6 +16,10 @@ import (
 	"github.com/tierstat/tierstat/internal/lines"
 )
 
+// untimed is the time of the requests that come before a file's first timestamp.
+// They sort before all others.
+const untimed time.Duration = -1
+
 // Reader yields the requests of one or more files, merged by time. It holds one
 // line of each file of requests, and the distinct blocks of each session. Only
 // Progress and Close may be called while another call runs.
@@ -28,11 +32,10 @@ type Reader struct {
 	queue queue
 	// current is the stream of the latest request. It is read on only at the next
 	// call, so that a request from a pipe does not wait for the one after it.
-	current          *queued
-	origin, earliest time.Duration
-	latest           time.Duration
-	scopes           int
-	sessionKeys      []uint64
+	current                  *queued
+	origin, earliest, latest time.Duration
+	scopes                   int
+	sessionKeys              []uint64
 
 	totalBytes           int64
 	readBytes, heldBytes atomic.Int64
@@ -69,7 +72,7 @@ func (o Options) NewReader(r io.Reader) *Reader {
 }
 
 func (o Options) newReader(inputs ...input) *Reader {
-	r := &Reader{interpreter: interpreter{options: o}, inputs: inputs, open: map[*file]bool{}}
+	r := &Reader{interpreter: interpreter{options: o}, inputs: inputs, origin: untimed, open: map[*file]bool{}}
 	r.summary.Files = len(inputs)
 	if !slices.ContainsFunc(inputs, func(in input) bool { return in.size < 0 }) {
 		for _, in := range inputs {
@@ -118,8 +121,8 @@ func (r *Reader) Next() (Request, error) {
 	if request.Keys = r.current.takeKeys(); !r.options.ReuseKeys {
 		request.Keys = slices.Clone(request.Keys)
 	}
-	if r.summary.Requests++; r.summary.Requests == 1 {
-		r.origin, r.earliest = request.At, request.At
+	if r.summary.Requests++; r.origin == untimed {
+		r.origin, r.earliest, r.latest = request.At, request.At, request.At
 	}
 	r.earliest, r.latest = min(r.earliest, request.At), max(r.latest, request.At)
 	request.At = max(request.At-r.origin, 0)
@@ -178,7 +181,7 @@ func (r *Reader) start() error {
 		if err != nil {
 			return err
 		}
-		f := &file{name: in.name, reader: r, source: source, buffers: spare, buffer: []uint64{}}
+		f := &file{name: in.name, reader: r, source: source, buffers: spare, buffer: []uint64{}, latest: untimed}
 		if err := r.hold(f); err != nil {
 			return err
 		}

@@ -144,7 +144,7 @@ func TestAnIDIsItsValueAndNotItsSpelling(t *testing.T) {
 	seen := map[uint64]string{}
 	for _, spellings := range [][]string{
 		{"0", "-0", "0.0", "0e9", `"0"`},
-		{"50", "50.0", "50.00", "5e1", "500E-1", `"50"`, `"\u00350"`},
+		{"50", "50.0", "50.00", "5e1", "500E-1", `"50"`, `"50.0"`, `"\u00350"`},
 		{"-50", "-5.0e1", `"-50"`, "18446744073709551566"},
 		{"9007199254740992"}, {"9007199254740993", "9007199254740993.0", "9.007199254740993e15"},
 		{"18446744073709551616", `"18446744073709551616"`}, {"100000000000000000000000", "1e23"},
@@ -246,13 +246,19 @@ func TestTimesThatLookLikeSecondsAreInDoubt(t *testing.T) {
 }
 
 func TestAnEarlyOrMissingTimestampKeepsItsPlace(t *testing.T) {
-	r := strict.NewReader(strings.NewReader(`{"timestamp": 9, "hash_ids": [ ]} {"timestamp": 3, "hash_ids": [1]} {"hash_ids": [2]}`))
+	r := strict.NewReader(strings.NewReader(`{"hash_ids": []} {"timestamp": 9, "hash_ids": [ ]} {"timestamp": 3, "hash_ids": [1]} {"hash_ids": [2]}`))
 	requests, err := readAll(r)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"0s 0/512 0 []", "0s 512/512 1 [1]", "0s 512/512 1 [2]"}, outline(requests))
+	assert.Equal(t, []string{"0s 0/512 0 []", "0s 0/512 0 []", "0s 512/512 1 [1]", "0s 512/512 1 [2]"}, outline(requests))
 	assert.EqualValues(t, 1, r.Summary().OutOfOrder)
 	assert.Equal(t, 6*time.Millisecond, r.Summary().Span)
 	assert.False(t, r.Summary().BlockSizeKnown)
+}
+
+func TestModelsShareNoBlocks(t *testing.T) {
+	requests, err := read(strict, `{"model": "a", "hash_ids": [1]} {"model_name": "b", "hash_ids": [1]} {"hash_ids": [1], "model": "A "}`)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"0s 512/512 1 [1]", "0s 512/512 1 [2]", "0s 512/512 1 [1]"}, outline(requests))
 }
 
 func TestSessionsStartTogetherAndKeepTheirIDsApart(t *testing.T) {

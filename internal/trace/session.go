@@ -114,7 +114,7 @@ func (r *Reader) newReplay(record record) (*replay, error) {
 		held := &requests[i]
 		held.prompt, held.scope, held.Model = turn.prompt, scopeOf(turn.agent), r.modelName(turn.model)
 		record.tokens = turn.tokens
-		held.At, err = turn.at(cmp.Or(r.options.TimeUnit, sessions.timeUnit))
+		held.At, err = turn.at(r.timeUnit(sessions))
 		if err = cmp.Or(err, r.measure(&held.Request, &record, turn.prompt.length, turn.hasIDs)); err != nil {
 			return nil, fmt.Errorf("request %d: %w", i+1, err)
 		}

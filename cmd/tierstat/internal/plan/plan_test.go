@@ -166,7 +166,7 @@ func TestTheTableShowsAWholePurchase(t *testing.T) {
 	out, warnings, err := run(t, trace, strings.Fields("-token-bytes 2MiB -gpu 1 -ram 2.5GiB -disk 8GiB -prefill-rate 512 -")...)
 	require.NoError(t, err)
 	assert.Empty(t, warnings)
-	assert.Equal(t, `Trace   Mooncake: 4 requests, over 4 s, 6,400 prompt tokens
+	assert.Equal(t, `Trace   Mooncake: 4 requests, over 4 s (timed in ms), 6,400 prompt tokens
 Blocks  512 tokens each, 6 distinct
 Model   2,097,152 bytes a token (from -token-bytes), 1 GiB a block
 

@@ -113,7 +113,7 @@ func (r *result) checkAssumptions() error {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("%s; tokens are counted at %d an id, and -block-tokens changes that", cause, r.BlockTokens))
 	}
 	if r.measured.SeveralModels && r.TokenBytes > 0 {
-		r.Warnings = append(r.Warnings, "the trace names several models; they share the cache, and all are sized as the one given")
+		r.Warnings = append(r.Warnings, "the trace names several models, and all are sized as the one given")
 	}
 	if r.options.disk != (sizing.Size{}) {
 		return r.measured.TimeDoubt

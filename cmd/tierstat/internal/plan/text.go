@@ -35,11 +35,14 @@ func (r *result) writeUnderstanding(out *strings.Builder) {
 	if r.measured.TimeDoubt != nil {
 		span = "time span unknown without -time-unit"
 	} else if r.SpanSeconds > 0 {
-		span = "over " + duration(r.SpanSeconds)
+		span = fmt.Sprintf("over %s (timed in %s)", duration(r.SpanSeconds), strings.TrimPrefix(r.measured.TimeUnit.String(), "1"))
 	}
 	fmt.Fprintf(out, "Trace   %s: %s, %s, %s prompt tokens\n", format, counted(r.Requests, "request"), span, humanize.Comma(r.PromptTokens))
 	if r.WithoutIDs > 0 {
 		fmt.Fprintf(out, "        %s without ids, counted as uncached\n", counted(r.WithoutIDs, "request"))
+	}
+	if r.measured.SeveralModels {
+		out.WriteString("        for several models, which share the cache but no blocks\n")
 	}
 	assumed := ""
 	if !r.measured.BlockSizeKnown {
