@@ -158,8 +158,8 @@ func (o *Observer) learnLayout(b *Batch) {
 	}
 	tokens := 0
 	for i := range b.events {
-		if e := &b.events[i]; e.action == stored && o.layout.group.follows(e) && onDevice(b.media[e.medium]) {
-			tokens = max(tokens, int(e.blockTokens))
+		if e := &b.events[i]; int(e.blockTokens) > tokens && e.action == stored && o.layout.group.follows(e) && onDevice(b.media[e.medium]) {
+			tokens = int(e.blockTokens)
 		}
 	}
 	// SGLang gives the length of a last, partial page as its block size.

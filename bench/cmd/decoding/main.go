@@ -97,7 +97,7 @@ func feed(observers []*kvevents.Observer, batches [][]byte) {
 func decodeEachEvent(batches [][]byte) (events int) {
 	for _, batch := range batches {
 		var split struct {
-			_msgpack struct{} `msgpack:",as_array"` //nolint:unused // The library reads its tag.
+			_msgpack struct{} `msgpack:",as_array"`
 			Time     float64
 			Events   []msgpack.RawMessage
 			Rank     *int
