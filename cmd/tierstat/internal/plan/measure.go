@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/tierstat/tierstat/internal/reuse"
@@ -29,20 +28,11 @@ func measure(ctx context.Context, o options, progress io.Writer) (m measurement,
 	defer context.AfterFunc(ctx, func() { reader.Close() })()
 	defer showProgress(progress, reader.Progress)()
 
-	var stack reuse.Stack
-	for {
-		request, err := reader.Next()
-		if err := cmp.Or(ctx.Err(), err); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return m, err
-		}
-		if stack.Blocks()+request.Whole > reuse.MaxBlocks {
-			return m, fmt.Errorf("the trace has more distinct blocks than the limit of %d; take a shorter part of it", reuse.MaxBlocks)
-		}
-		stack.Add(request.Keys[:request.Whole])
-		m.promptTokens += int64(request.Tokens)
-		m.wholeBlocks += int64(request.Whole)
+	ranker := startRanker()
+	readErr := m.read(ctx, reader, ranker)
+	stack, err := ranker.finish()
+	if err := cmp.Or(readErr, err); err != nil {
+		return m, err
 	}
 	m.Summary, m.distinctBlocks = reader.Summary(), int64(stack.Blocks())
 	m.curve = stack.Curve()
@@ -53,4 +43,21 @@ func measure(ctx context.Context, o options, progress io.Writer) (m measurement,
 		return m, errors.New("no request has ids; they belong in hash_ids or chunk_hashes")
 	}
 	return m, nil
+}
+
+// read totals the requests, and gives their whole blocks to the ranker.
+func (m *measurement) read(ctx context.Context, reader *trace.Reader, ranker *ranker) error {
+	for {
+		request, err := reader.Next()
+		if err := cmp.Or(ctx.Err(), err); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if !ranker.add(request.Keys[:request.Whole]) {
+			return errTooManyBlocks
+		}
+		m.promptTokens += int64(request.Tokens)
+		m.wholeBlocks += int64(request.Whole)
+	}
 }

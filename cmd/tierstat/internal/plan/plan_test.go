@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -139,6 +141,16 @@ func TestTiersServeAndWriteWhatThreeSimulatedCachesDo(t *testing.T) {
 	}
 }
 
+func TestATraceOfManyBatchesIsCountedWholeAndInOrder(t *testing.T) {
+	// Each block is asked for twice in a row, so the smallest cache hits half.
+	const pairs = 2 * batchKeys
+	var text strings.Builder
+	for i := range 2 * pairs {
+		fmt.Fprintf(&text, `{"hash_ids": [%d]}`+"\n", (i+1)/2)
+	}
+	assert.Equal(t, []answerSize{{1, pairs - 1}}, ask(t, text.String(), "-block-tokens", "1", "-sizes", "1", "-").Sizes)
+}
+
 func TestTheJSONLeavesOutWhatIsUnknown(t *testing.T) {
 	out, _, err := run(t, `{"input_length": 1024, "hash_ids": [1, 2]} {"input_length": 1536, "hash_ids": [1, 2, 3]}`, "-json", "-sizes", "4", "-")
 	require.NoError(t, err)
@@ -233,4 +245,16 @@ func TestALongRunShowsProgressAndStopsWhenTold(t *testing.T) {
 		assert.Empty(t, stdout.String())
 		assert.InDelta(t, 60, strings.Count(stderr.String(), "reading: 18 B\n"), 10, "about a line a minute")
 	})
+}
+
+func TestTheManualListsEveryFlag(t *testing.T) {
+	manual, err := os.ReadFile("../../../../docs/plan.md")
+	require.NoError(t, err)
+	help, _, err := run(t, "", "-h")
+	require.ErrorIs(t, err, flag.ErrHelp)
+	flags := regexp.MustCompile(`(?m)^  (-[a-z-]+)`).FindAllStringSubmatch(help, -1)
+	require.NotEmpty(t, flags)
+	for _, name := range flags {
+		assert.Contains(t, string(manual), "`"+name[1]+"`")
+	}
 }
