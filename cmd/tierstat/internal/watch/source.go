@@ -110,12 +110,14 @@ func (s *source) serve(ctx context.Context, raw net.Conn) {
 	defer s.connections.Add(-1)
 	s.note("connected", "connected to %s", raw.RemoteAddr())
 	session := session{source: s, remote: raw.RemoteAddr(), engines: map[stream]*engine{}}
-	defer session.end()
-	switch err := session.receiveAll(ctx, conn); {
-	case ctx.Err() != nil:
-	case errors.Is(err, io.EOF):
+	err = session.receiveAll(ctx, conn)
+	if ctx.Err() != nil {
+		return // The last tables show the engines as they were.
+	}
+	session.end()
+	if errors.Is(err, io.EOF) {
 		s.note("lost", "%s closed the connection", raw.RemoteAddr())
-	default:
+	} else {
 		s.note("lost", "lost %s: %v", raw.RemoteAddr(), err)
 	}
 }

@@ -64,6 +64,7 @@ func TestItPrintsAndServesWhatAnEngineDoes(t *testing.T) {
 	assert.NotRegexp(t, "vllm:|prompt_tokens", c.get(t, "/metrics"))
 	c.stop()
 	assert.Contains(t, c.output(), "== "+endpoint+", rank 0: 4 batches")
+	assert.NotContains(t, c.output(), "not connected")
 }
 
 func TestSequenceNumbers(t *testing.T) {
