@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// interrupts end one after another, each at a Ctrl-C. None ends the process, so
-// however many come, the results reach a disk.
+// interrupts holds a context for each Ctrl-C. No signal ends the process, so the
+// results reach a disk however many come.
 type interrupts struct {
 	// stop ends the load, hurry the waits after it, and abandon an upload.
 	stop, hurry, abandon context.Context

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"sync/atomic"
 	"syscall"
@@ -106,9 +107,17 @@ func TestTwoSignalsAtOnceCountAsOne(t *testing.T) {
 	})
 }
 
-// awaitCacheFiles waits until the in-process cache has written to its disk.
+// awaitCacheFiles waits until the in-process cache has written several requests to its disk.
 func (p *process) awaitCacheFiles(t *testing.T) {
-	require.Eventually(t, func() bool { return len(filesUnder(t, p.temp)) > 3 }, servertest.Timeout, servertest.Tick)
+	require.Eventually(t, func() bool {
+		var written int64
+		for _, path := range filesUnder(t, p.temp) {
+			if file, err := os.Stat(filepath.Join(p.temp, path)); err == nil {
+				written += file.Size()
+			}
+		}
+		return written > 100<<10
+	}, servertest.Timeout, servertest.Tick)
 }
 
 func TestASignalEndsARunWhoseOutputIsBlocked(t *testing.T) {

@@ -48,8 +48,8 @@ func (j *journal) write(text string, show bool) {
 	}
 }
 
-// progress moves the bar on a terminal, and if asLine also logs a line, which a
-// terminal does not show.
+// progress moves the bar on a terminal. With asLine it also logs a line, which
+// goes to the console only if there is no bar.
 func (j *journal) progress(share float64, text string, asLine bool) {
 	if asLine {
 		j.write(fmt.Sprintf("%3.0f%% %s", 100*share, text), !j.terminal)

@@ -159,7 +159,9 @@ func parseEndpoint(name string, text *string) (*target.Endpoint, error) {
 // fillDefaults sets the defaults that depend on other flags.
 func (o *options) fillDefaults(given map[string]bool) {
 	o.workload = strings.ToLower(o.workload)
-	if o.trace != "" {
+	if o.trace == "-" {
+		o.name = cmp.Or(o.name, "stdin")
+	} else if o.trace != "" {
 		o.name = cmp.Or(o.name, strings.TrimSuffix(filepath.Base(o.trace), filepath.Ext(o.trace)))
 	}
 	o.name, o.tag = cmp.Or(o.name, o.workload), cmp.Or(o.tag, "untagged")

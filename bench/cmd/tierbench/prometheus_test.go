@@ -1,9 +1,11 @@
 package main
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -12,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tierstat/tierstat/internal/testkit/servertest"
+	"github.com/tierstat/tierstat/metrics"
 )
 
 func TestServerFiguresAreForTheRunAlone(t *testing.T) {
@@ -73,6 +76,32 @@ func TestServerFiguresAreForTheRunAlone(t *testing.T) {
 		require.NoError(t, err)
 		inProcess.Store(address)
 		check(t, p, "prometheus")
+	})
+	t.Run("across a restart with another size and no disk", func(t *testing.T) {
+		p := prepare(t, "-target", server.URL, "-trace", "-", "-users", "1", "-prometheus-url", prometheus.URL)
+		trace, err := p.cmd.StdinPipe()
+		require.NoError(t, err)
+		p.start(t)
+		requested := func(first, total int) {
+			_, err := fmt.Fprintf(trace, `{"hash_ids": [%d, 1, 2]}`+"\n", first)
+			require.NoError(t, err)
+			prometheus.AwaitValue(t, fmt.Sprintf(`%s{instance=%q}`, metrics.RequestedChunks, server.Addr), float64(total))
+		}
+		requested(7000, int(server.Stats(t).Requested())+3)
+		server.Stop(t, os.Kill)
+		binary.Start(t, "-workload", "none", "-listen", server.Addr, "-primary-chunks", "1500", "-disk-chunks", "0")
+		requested(8000, 3)
+		require.NoError(t, trace.Close())
+
+		summary := p.exits(t, 0).results(t).json(t, "server_summary.json")
+		assert.Subset(t, summary, object{"restarts": 1.0, "requested_chunks": 6.0, "prompt_tokens": 6 * 512.0, "hit_rate": 0.0, "primary_chunks": 1500.0})
+		assert.Len(t, summary["capacity_curve"], 18)
+		for _, point := range summary["capacity_curve"].([]any) {
+			assert.Subset(t, point, object{"hit_rate": 0.0, "lower_bound": true})
+		}
+		contents := summary["contents"].([]any)
+		assert.Subset(t, contents[0], object{"tier": "0:primary", "stored": 6.0, "fullness": 3.0 / 1500})
+		assert.Subset(t, contents[1], object{"tier": "1:fs", "fullness": nil})
 	})
 	t.Run("not scraped", func(t *testing.T) {
 		p := tierbench(t, 0, "-trace", smallTrace(t, 0), "-listen", "127.0.0.1:0", "-prometheus-url", prometheus.URL)

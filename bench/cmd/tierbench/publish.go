@@ -15,7 +15,8 @@ import (
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
 )
 
-// keepMeasurements puts them on local disk before any further wait.
+// keepMeasurements saves the load's files on local disk, so that nothing that
+// goes wrong later can lose them.
 func (s *loadRun) keepMeasurements() {
 	s.add(results.StatsFile, s.run.StatsJSONL)
 	s.add(results.StatsCSVFile, s.run.StatsCSV)
@@ -28,7 +29,7 @@ func (s *loadRun) keepMeasurements() {
 	}
 }
 
-// add makes a file. One that cannot be made costs no other.
+// add makes a file. If that fails, it warns, and the other files are still published.
 func (s *loadRun) add(name string, render func() ([]byte, error)) {
 	defer func() {
 		if fault := recover(); fault != nil {
@@ -42,7 +43,7 @@ func (s *loadRun) add(name string, render func() ([]byte, error)) {
 	}
 }
 
-// publish says what was measured and where it is. Its error is the run's.
+// publish prints the summary and uploads the files. It returns the run's error, if any.
 func (s *loadRun) publish(stdout io.Writer) error {
 	s.add(results.ServerFile, s.run.ServerJSON)
 	s.add(results.HitRatesFile, s.run.HitRatesCSV)
@@ -53,7 +54,7 @@ func (s *loadRun) publish(stdout io.Writer) error {
 		s.journal.write(strings.TrimSuffix(line, "\n"), false)
 	}
 
-	_ = s.saveSpare() // tried again below, if it turns out to matter
+	_ = s.saveSpare() // it is tried again below if the upload fails
 	if err := s.upload(); err != nil {
 		s.fail(fmt.Errorf("could not publish to %s: %w", s.folder.Path(""), err))
 		if err := s.saveSpare(); err != nil {
@@ -76,7 +77,7 @@ func (s *loadRun) publish(stdout io.Writer) error {
 }
 
 // complete brings the log and the status up to date, and returns the files'
-// names. The status is last, so that it vouches for the others.
+// names. The status is last, so that a final state means that every file is there.
 func (s *loadRun) complete() []string {
 	s.files[results.LogFile] = s.journal.file()
 	delete(s.files, results.StatusFile)

@@ -52,7 +52,7 @@ type loadRun struct {
 	prometheusErr error
 }
 
-// execute does a run. Only what happens before the load can end it early.
+// execute does a run. Once the load has begun, it always goes on to publish.
 func execute(o *options, signals interrupts, draw drawing, stdout io.Writer, log *journal) (code int, err error) {
 	s := &loadRun{options: o, interrupts: signals, draw: draw, journal: log, files: map[string][]byte{}}
 	defer s.close()
@@ -66,6 +66,9 @@ func execute(o *options, signals interrupts, draw drawing, stdout io.Writer, log
 	failure := s.measure()
 	s.keepMeasurements()
 	s.askPrometheus()
+	if figures, _ := s.run.Server.Best(); figures.Restarts != nil && *figures.Restarts > 0 {
+		s.warn("the tracker's figures", errors.New("the target restarted, and what it counted just before is missing"))
+	}
 	if err := s.target.Close(); err != nil {
 		s.warn("the cache's files", err)
 	}
@@ -89,7 +92,7 @@ func (s *loadRun) introduce() {
 	s.journal.log("hardware: " + s.run.Hardware.String())
 }
 
-// prepare finds whatever would spoil the run, and then leaves nothing in dest.
+// prepare opens all that the run needs. If it fails, it leaves nothing in dest.
 func (s *loadRun) prepare() (err error) {
 	o := s.options
 	if err := s.openSource(); err != nil {
@@ -214,9 +217,6 @@ func (s *loadRun) measure() (failure error) {
 	if err != nil {
 		s.run.Server.Error = err.Error()
 		s.warn("the tracker's figures", err)
-	}
-	if restarts := s.run.Watched.Figures.Restarts; restarts != nil && *restarts > 0 {
-		s.warn("the tracker's figures", errors.New("the target restarted, and what it counted just before is missing"))
 	}
 	return failure
 }

@@ -41,8 +41,10 @@ func registerThresholds(flags *flag.FlagSet) thresholds {
 		flag: "min-hit-rate", usage: "the hit rate is unknown or below this `share`, such as 80%", figure: "hit rate", atLeast: true,
 		parse: parseShare, format: exactPercent,
 		measure: func(run *results.Run) *float64 {
-			figures, _ := run.Server.Best()
-			return figures.HitRate
+			if figures, _ := run.Server.Best(); !figures.Incomplete {
+				return figures.HitRate
+			}
+			return nil // the missing part could have had any rate
 		},
 	}}
 	for _, t := range all {

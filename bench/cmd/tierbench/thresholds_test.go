@@ -1,9 +1,13 @@
 package main
 
 import (
+	"io"
 	"net/http"
 	"sync/atomic"
 	"testing"
+
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/harvest"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -40,6 +44,17 @@ func TestThresholdsSetTheExitCode(t *testing.T) {
 		assert.Contains(t, run.text(t, "status.json"), c.verdict)
 		assert.Contains(t, run.text(t, "report.html"), c.verdict)
 	}
+}
+
+func TestOnlyAWholeRunsHitRateCanPass(t *testing.T) {
+	o, err := parseOptions([]string{"-min-hit-rate", "50%"}, io.Discard)
+	require.NoError(t, err)
+	partial := harvest.Figures{Hits: new(9.0), Reuse: harvest.Reuse{HitRate: new(0.9)}, Incomplete: true}
+	run := &results.Run{Server: results.ServerSummary{Figures: partial}}
+	assert.Equal(t, "-min-hit-rate 50% missed: the hit rate is unknown", o.thresholds.judge(run)[0].Text)
+
+	run.Server.Direct = &harvest.Figures{Hits: new(6.0), Reuse: harvest.Reuse{HitRate: new(0.6)}}
+	assert.Equal(t, "-min-hit-rate 50% met: the hit rate is 60%", o.thresholds.judge(run)[0].Text)
 }
 
 func TestAShareIsAPercentageOrAFraction(t *testing.T) {

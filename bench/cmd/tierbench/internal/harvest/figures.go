@@ -17,6 +17,8 @@ type Figures struct {
 	End   *time.Time `json:"end"`
 	// Restarts is how often the target started afresh in the window.
 	Restarts *int `json:"restarts"`
+	// Incomplete is whether a part of the window is known or feared to be missing.
+	Incomplete bool `json:"incomplete,omitempty"`
 
 	Reuse
 	Classes  []Class    `json:"classes"`

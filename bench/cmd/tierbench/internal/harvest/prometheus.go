@@ -97,7 +97,9 @@ func (p *Prometheus) Finish(ctx context.Context, waiting func()) (Figures, error
 	if slices.Sort(p.warnings); len(p.warnings) > 0 {
 		err = fmt.Errorf("they may be incomplete, because it warned: %.500s", strings.Join(slices.Compact(p.warnings), "; "))
 	}
-	return t.figures(), err
+	figures := t.figures()
+	figures.Incomplete = err != nil
+	return figures, err
 }
 
 func (p *Prometheus) find(ctx context.Context, subject Subject) (model.LabelSet, error) {
@@ -111,7 +113,7 @@ func (p *Prometheus) find(ctx context.Context, subject Subject) (model.LabelSet,
 		if err != nil {
 			return nil, err
 		}
-		// The first alone: two jobs that scrape one target would count it twice.
+		// Only the first match is used, because two jobs that scrape one target would count it twice.
 		for _, target := range targets {
 			if subject.is(target) {
 				// selector cannot write a name that needs quotes.
@@ -180,7 +182,7 @@ func (p *Prometheus) awaitScrape(ctx context.Context, waiting func()) (model.Tim
 				case scrape.Timestamp <= after:
 				case scrape.Value == 1:
 					return scrape.Timestamp, nil
-				case scrape.Timestamp.Sub(after) > answerTime: // before that, it may be the tail of the load
+				case scrape.Timestamp.Sub(after) > answerTime: // an earlier failure may be due to the last of the load
 					return 0, errors.New("its scrape of the target failed")
 				}
 			}

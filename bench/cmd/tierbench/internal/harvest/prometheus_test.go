@@ -61,6 +61,7 @@ func TestAWarningComesWithTheFigures(t *testing.T) {
 	figures, err := troubled{warnings: `"a store is down"`}.harvest(t)
 	require.EqualError(t, err, "they may be incomplete, because it warned: a store is down")
 	assert.True(t, figures.Known())
+	assert.True(t, figures.Incomplete)
 }
 
 func TestASlowTargetListIsWaitedForOrNamed(t *testing.T) {

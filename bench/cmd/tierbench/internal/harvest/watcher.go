@@ -100,7 +100,9 @@ func (w *Watcher) Finish(ctx context.Context, seconds int) (Window, error) {
 		h := total.Histogram(m, tier)
 		return float64(h.Count()), h.Sum()
 	}
-	return Window{totals{total, w.restarts, observed}.figures(), fit(w.history, seconds)}, errors.Join(w.gap, err)
+	figures := totals{total, w.restarts, observed}.figures()
+	figures.Incomplete = w.gap != nil || err != nil
+	return Window{figures, fit(w.history, seconds)}, errors.Join(w.gap, err)
 }
 
 func (w *Watcher) ask(ctx context.Context) (metrics.Snapshot, error) {
@@ -121,6 +123,19 @@ func (w *Watcher) read(ctx context.Context) error {
 	}
 	change := metrics.Snapshot(w.differ.Since(series.Set(now)))
 	w.differ.Advance(series.Set(now))
+	w.noteSource(now)
+	if change.End().Sub(change.Start()) > time.Since(w.began) && !now.Start().Equal(w.last.Start()) {
+		// This tracker is new to us but older than the run, so its counts may be too.
+		w.total.Add(now.Minus(now))
+	} else {
+		w.add(change)
+	}
+	w.last, w.lastAsk = now, asked
+	return nil
+}
+
+// noteSource records a restart or a gap if now is from another tracker than the last reading.
+func (w *Watcher) noteSource(now metrics.Snapshot) {
 	// Lengths of time are compared, because the two clocks may disagree.
 	age, first := now.End().Sub(now.Start()), w.last.Start().IsZero()
 	switch {
@@ -134,14 +149,6 @@ func (w *Watcher) read(ctx context.Context) error {
 	default:
 		w.gap = errors.New("parts may be missing: more than one tracker answered at the target's URL")
 	}
-	if change.End().Sub(change.Start()) > time.Since(w.began) && !now.Start().Equal(w.last.Start()) {
-		// This tracker is new to us but older than the run, so its counts may be too.
-		w.total.Add(now.Minus(now))
-	} else {
-		w.add(change)
-	}
-	w.last, w.lastAsk = now, asked
-	return nil
 }
 
 func (w *Watcher) add(change metrics.Snapshot) {

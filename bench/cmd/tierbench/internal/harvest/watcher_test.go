@@ -109,6 +109,7 @@ func TestWindowKeepsWhatItSawBeforeTheTargetDied(t *testing.T) {
 		time.Sleep(2500 * time.Millisecond)
 		window, err := w.Finish(t.Context(), 4)
 		require.ErrorContains(t, err, "the last 3s are missing: refused")
+		assert.True(t, window.Figures.Incomplete)
 		assert.Equal(t, 5.0, *window.Figures.Hits)
 	})
 }

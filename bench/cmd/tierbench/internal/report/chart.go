@@ -15,6 +15,7 @@ const (
 	violet = "#7c3aed"
 	pink   = "#db2777"
 	dark   = "#334155"
+	pale   = "#dde3ec"
 	grey   = "#b6c0cf"
 )
 

@@ -23,6 +23,9 @@ func Summary(run *results.Run) string {
 
 	figures, _ := run.Server.Best()
 	fmt.Fprintf(&text, "\nhit rate %s\n", describe(figures.Reuse))
+	if figures.Incomplete {
+		fmt.Fprintln(&text, "That may cover only a part of the run: see the warnings.")
+	}
 	if len(figures.Classes) > 1 {
 		for _, class := range figures.Classes {
 			fmt.Fprintf(table, "  %s\t%s\n", Text(class.Name), describe(class.Reuse))

@@ -42,7 +42,7 @@ func classesTable(f harvest.Figures) table {
 }
 
 func contentsTable(f harvest.Figures) table {
-	t := table{Title: "Contents", Note: "in chunks; fullness is at the end", Header: []string{"Tier", "Full", "Stored", "Evicted", "Expired", "Refused", "Failed", "Mean age at eviction"}}
+	t := table{Title: "Contents", Note: "in chunks; fullness at the end; age as a mean", Header: []string{"Tier", "Full", "Stored", "Evicted", "Expired", "Refused", "Failed", "Eviction age"}}
 	for _, c := range f.Contents {
 		t.add(c.Label, Optional(c.Fullness, Percent), Optional(c.Stored, Number), Optional(c.Evicted, Number), Optional(c.Expired, Number),
 			Optional(c.Refused, Number), Optional(c.Failed, Number), Optional(c.EvictionAgeMean, Latency))

@@ -125,7 +125,7 @@ func (t timeline) fullness() chart {
 }
 
 var causeColors = map[string]string{
-	"unused": pink, "evicted": blue, "expired": teal, "refused": amber, "failed": red, "cleared": violet, "new": grey,
+	"unused": pink, "evicted": blue, "expired": teal, "refused": amber, "failed": red, "cleared": violet, "new": pale,
 }
 
 // causes stacks the shares, with the chunks that no cache could have had on top.

@@ -121,9 +121,9 @@ type ServerSummary struct {
 	Direct *harvest.Figures `json:"direct,omitempty"`
 }
 
-// Best returns the source's figures, or the target's own if those are in doubt.
+// Best returns the source's figures, or the target's own if those are missing or less whole.
 func (s ServerSummary) Best() (figures harvest.Figures, source string) {
-	if s.Error != "" && s.Direct != nil && s.Direct.Known() {
+	if s.Direct != nil && s.Direct.Known() && (!s.Known() || s.Incomplete && !s.Direct.Incomplete) {
 		return *s.Direct, FromTracker
 	}
 	return s.Figures, s.Source

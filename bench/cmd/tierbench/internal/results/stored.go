@@ -60,7 +60,7 @@ func Read(ctx context.Context, location string) (run Stored, err error) {
 		err = nil
 	}
 	if run.Server.FormatVersion < 2 {
-		run.Server.HitRate = nil // it counted lookups; each tier's hit_share still has that figure
+		run.Server.HitRate = nil // it counted lookups; the tiers' hit_share add up to that figure
 		if run.Server.Direct != nil {
 			run.Server.Direct.HitRate = nil
 		}
