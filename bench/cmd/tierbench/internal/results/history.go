@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 	"time"
@@ -65,7 +66,7 @@ func columnsFor(figures harvest.Figures) []column {
 	for _, tier := range figures.ByTier {
 		columns = append(columns, counted("cached_tokens_"+tier.Label, metrics.CachedTokens, tier.Label))
 	}
-	for _, cause := range figures.Causes {
+	for _, cause := range slices.SortedFunc(slices.Values(figures.Causes), func(a, b harvest.Cause) int { return cmp.Compare(a.Name, b.Name) }) {
 		columns = append(columns, counted("computed_"+cause.Name, metrics.ComputedChunks, cause.Name))
 	}
 	for _, tier := range figures.Contents {
