@@ -108,3 +108,10 @@ func ExampleResult() {
 	})
 	// Output: promotion finished: connection reset
 }
+
+func ExampleResult_WithBytes() {
+	// Six of the store's ten chunks of 4 MiB were there already.
+	result := jobs.Result{TransferTime: 5 * time.Millisecond}.WithBytes(4 * 4 << 20)
+	fmt.Println(result.Bytes())
+	// Output: 16777216 true
+}

@@ -64,10 +64,9 @@ func (j Job) Finish(result jobs.Result) {
 		return
 	}
 	l := j.node.lane
-	t := l.tracker
-	done, first := l.finish(j, result)
-	if !first {
-		t.misused(doubleFinish)
+	var done finishedJob
+	if !l.finish(j, &result, &done) {
+		l.tracker.misused(doubleFinish)
 		return
 	}
 	if l.detector != nil {

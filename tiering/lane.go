@@ -118,8 +118,9 @@ func (l *lane) start(chunks int64) Job {
 	return job
 }
 
-// finish reports false if j had finished before.
-func (l *lane) finish(j Job, result jobs.Result) (done finishedJob, first bool) {
+// finish fills in done, or reports false if j had finished before. It takes pointers
+// because copying these structs costs a tenth of the job.
+func (l *lane) finish(j Job, result *jobs.Result, done *finishedJob) (first bool) {
 	t, node := l.tracker, j.node
 	if l.direction == promotion || l.detector != nil || j.span != nil {
 		var reading time.Duration
@@ -127,11 +128,11 @@ func (l *lane) finish(j Job, result jobs.Result) (done finishedJob, first bool) 
 		done.took = max(0, reading-j.began)
 	}
 	bucket := hist.BucketOf(done.took)
-	done.withdrawn = result.Cancelled() && backpressure.Withdrawn(done.took, context.Canceled)
+	done.withdrawn = result.Err != nil && result.Cancelled() && backpressure.Withdrawn(done.took, context.Canceled)
 	l.mu.Lock()
 	if node.generation != j.generation {
 		l.mu.Unlock()
-		return done, false
+		return false
 	}
 	done.chunks, done.transferTime = node.chunks, t.notNegative(result.TransferTime)
 	if l.detector != nil {
@@ -164,12 +165,12 @@ func (l *lane) finish(j Job, result jobs.Result) (done finishedJob, first bool) 
 		}
 	}
 	l.mu.Unlock()
-	return done, true
+	return true
 }
 
 // bytesMoved is the host's own figure if it gave one, and otherwise the size of
 // the chunks that were delivered.
-func (l *lane) bytesMoved(chunks int64, result jobs.Result) int64 {
+func (l *lane) bytesMoved(chunks int64, result *jobs.Result) int64 {
 	t := l.tracker
 	landed := min(max(0, int64(result.Landed)), chunks)
 	moved, measured := result.Bytes()

@@ -19,7 +19,7 @@ type laneClock struct {
 // now returns the tracker's clock, and the same without its steps back.
 func (l *lane) now() (reading, steady time.Duration) {
 	if l.tracker.config.Now == nil {
-		reading = l.tracker.now()
+		reading = time.Since(l.tracker.clock.epoch)
 		return reading, reading
 	}
 	return l.clock.follow(l.tracker)
