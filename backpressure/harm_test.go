@@ -3,7 +3,9 @@ package backpressure_test
 import (
 	"context"
 	"errors"
+	"io"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tierstat/tierstat/backpressure"
+	"github.com/tierstat/tierstat/internal/testkit/testenv"
+	"github.com/tierstat/tierstat/internal/trace"
 	"github.com/tierstat/tierstat/jobs"
 	"github.com/tierstat/tierstat/metrics"
 )
@@ -36,10 +40,10 @@ func TestAHealthyTierKeepsItsStoresHoweverTheyArrive(t *testing.T) {
 			"1,024 at once":             {host{load: bursts(1024, 5*sec, 0)}, working(1, nvme)},
 			"1,024 in 100 ms":           {host{load: bursts(1024, 5*sec, 100*time.Microsecond)}, working(32, 32*nvme)},
 			"2,000 at once":             {host{load: bursts(2000, 5*sec, 0)}, working(1, nvme)},
-			"objects of 1 MiB":          {host{load: poisson(300, 1)}, objectStore(512)},
-			"objects of 256 KiB":        {host{load: poisson(300, 1), chunkBytes: mib / 4}, objectStore(512)},
-			"objects of 4 KiB":          {host{load: poisson(300, 1), chunkBytes: 4096}, objectStore(512)},
-			"1,500 objects at once":     {host{load: bursts(1500, 5*sec, 0)}, objectStore(512)},
+			"objects of 1 MiB":          {host{load: poisson(300, 1)}, objectStore()},
+			"objects of 256 KiB":        {host{load: poisson(300, 1), chunkBytes: mib / 4}, objectStore()},
+			"objects of 4 KiB":          {host{load: poisson(300, 1), chunkBytes: 4096}, objectStore()},
+			"1,500 objects at once":     {host{load: bursts(1500, 5*sec, 0)}, objectStore()},
 			"collected every 250 ms":    {host{load: bursts(200, 250*ms, 0)}, collected(250*ms, working(1, nvme/2))},
 			"collected every 900 ms":    {host{load: bursts(400, 900*ms, 0)}, collected(900*ms, working(1, nvme))},
 			"collected after idling":    {host{load: idling, collectsLate: true}, working(1, nvme/2)},
@@ -48,6 +52,39 @@ func TestAHealthyTierKeepsItsStoresHoweverTheyArrive(t *testing.T) {
 		} {
 			c.host.primary = roomy
 			assert.LessOrEqual(t, c.host.run(t, t.preset(), c.tier, 45*sec, t.seed).dropped(0, never), 0.1, name)
+		}
+	})
+}
+
+func TestAHealthyDiskKeepsTheNewBlocksOfTheConversationTrace(t *testing.T) {
+	reader, err := trace.Options{}.Open(testenv.Trace(t, "conversation"))
+	require.NoError(t, err)
+	defer reader.Close()
+	var byRequest, byBlock []arrival
+	seen := map[uint64]bool{}
+	request, err := reader.Next()
+	for ; err == nil; request, err = reader.Next() {
+		known := len(seen)
+		for _, key := range request.Keys {
+			seen[key] = true
+		}
+		if fresh := len(seen) - known; fresh > 0 {
+			byRequest = append(byRequest, arrival{at: request.At, mib: 4 * fresh})
+			byBlock = append(byBlock, slices.Repeat([]arrival{{at: request.At, mib: 4}}, fresh)...)
+		}
+	}
+	require.ErrorIs(t, err, io.EOF)
+	forEachTrial(t, func(t trial) {
+		for name, stores := range map[string][]arrival{"a store for each request": byRequest, "for each block": byBlock} {
+			replay := func(i int, _ *rand.Rand) (time.Duration, int) {
+				if i == len(stores) {
+					return 2 * time.Hour, 0
+				}
+				return stores[i].at - stores[max(0, i-1)].at, stores[i].mib
+			}
+			h := host{load: replay, primary: roomy}.run(t, t.preset(), working(1, nvme), 2*time.Hour, t.seed)
+			assert.Len(t, h.stores, len(stores))
+			assert.LessOrEqual(t, h.dropped(0, never), 0.1, name)
 		}
 	})
 }
@@ -83,7 +120,7 @@ func TestAHealthyTierThatPinsOverFivePercentLosesNothingOnceAnOverloadIsOver(t *
 			tier tier
 		}{
 			"slow but wide":          {poisson(500, 4), endsAfter(700*ms, nil)},
-			"objects":                {poisson(2500, 4), objectStore(512)},
+			"objects":                {poisson(2500, 4), objectStore()},
 			"collected in steps":     {bursts(300, 250*ms, 0), collected(250*ms, working(1, nvme/2))},
 			"collected now and then": {poisson(600, 4), collected(500*ms, working(1, nvme/2))},
 		} {

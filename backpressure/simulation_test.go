@@ -68,7 +68,7 @@ func working(workers int, perMiB time.Duration) tier {
 
 // hiccuping is working, but one store in oneIn takes slow longer.
 func hiccuping(workers int, perMiB time.Duration, oneIn int, slow time.Duration) tier {
-	free := make([]time.Duration, workers)
+	free := make(pool, workers)
 	return func(a arrival) (time.Duration, error) {
 		took := time.Duration(float64(perMiB) * float64(a.mib) * (0.5 + a.rng.Float64()))
 		if oneIn > 0 && a.rng.IntN(oneIn) == 0 {
@@ -77,10 +77,20 @@ func hiccuping(workers int, perMiB time.Duration, oneIn int, slow time.Duration)
 		if workers == 0 {
 			return a.at + took, nil
 		}
-		next := slices.Index(free, slices.Min(free))
-		free[next] = max(free[next], a.at) + took
-		return free[next], nil
+		return free.work(a.at, took), nil
 	}
+}
+
+// A pool holds the times at which its workers are next free, in order.
+type pool []time.Duration
+
+// work gives a store to the first free worker, and returns when it ends.
+func (p pool) work(at, took time.Duration) time.Duration {
+	end := max(p[0], at) + took
+	place, _ := slices.BinarySearch(p[1:], end)
+	copy(p, p[1:place+1])
+	p[place] = end
+	return end
 }
 
 // slowing has one worker, which runs at a fifth of its speed for 2 s in every 20.
@@ -96,13 +106,11 @@ func slowing(perMiB time.Duration) tier {
 	}
 }
 
-// objectStore takes 20 to 200 ms for a store of any size.
-func objectStore(workers int) tier {
-	free := make([]time.Duration, workers)
+// objectStore works on 512 stores at once, and takes 20 to 200 ms for any size.
+func objectStore() tier {
+	free := make(pool, 512)
 	return func(a arrival) (time.Duration, error) {
-		next := slices.Index(free, slices.Min(free))
-		free[next] = max(free[next], a.at) + 20*ms + time.Duration(a.rng.Int64N(int64(180*ms)))
-		return free[next], nil
+		return free.work(a.at, 20*ms+time.Duration(a.rng.Int64N(int64(180*ms)))), nil
 	}
 }
 

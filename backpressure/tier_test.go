@@ -31,6 +31,7 @@ func (t trial) run(load load, tier tier, length time.Duration) history {
 }
 
 func forEachTrial(t *testing.T, test func(trial)) {
+	t.Parallel()
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("local/", seed), func(t *testing.T) { test(trial{t, backpressure.Local, ms, seed}) })
 		t.Run(fmt.Sprint("network/", seed), func(t *testing.T) { test(trial{t, backpressure.Network, 5 * ms, seed}) })

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"time"
 
 	victoria "github.com/VictoriaMetrics/metrics"
@@ -194,11 +195,11 @@ func victoriaSet(fleet []*busyTracker) (set *victoria.Set, stir stirrers) {
 	for engine, tracker := range fleet {
 		for s := range tracker.Stats().All() {
 			row := s.Metric.Describe()
-			name := fmt.Sprintf(`%s{engine="%d"`, row.Name, engine)
+			labels := []string{fmt.Sprintf(`engine="%d"`, engine)}
 			for label, value := range s.Labels() {
-				name += fmt.Sprintf(",%s=%q", label, value)
+				labels = append(labels, fmt.Sprintf("%s=%q", label, value))
 			}
-			switch name += "}"; row.Kind {
+			switch name := row.Name + "{" + strings.Join(labels, ",") + "}"; row.Kind {
 			case metrics.KindCounter:
 				set.NewFloatCounter(name).Add(s.Value)
 			case metrics.KindGauge:
