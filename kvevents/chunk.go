@@ -58,7 +58,10 @@ func (o *Observer) storeBelow(t *tier, hash uint64, marks mark) *block {
 	}
 	// A block that did not come from the GPU is on its way there from a deeper tier.
 	for _, deeper := range o.secondaryTiers() {
-		if deeper.held.find(hash) != nil && o.device.find(hash) == nil {
+		if deeper.find(hash) != nil && o.device.find(hash) == nil {
+			if deeper.reset != nil && deeper.held.find(hash) == nil {
+				o.survived(deeper)
+			}
 			b.source, b.marks = uint8(deeper.number), b.marks|promoted
 			break
 		}

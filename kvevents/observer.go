@@ -153,7 +153,7 @@ var errTooManyTiers = fmt.Errorf("kvevents: %w: only the first %d media besides 
 // learnLayout reads the batch's group and block size, and makes a tracker that suits them.
 func (o *Observer) learnLayout(b *Batch) {
 	settled := o.layout.group.final && o.layout.blockTokens > 0
-	if o.layout.group.choose(b) {
+	if o.layout.group.choose(b) { // What was counted so far was another group's.
 		o.missed()
 	}
 	tokens := 0
@@ -166,9 +166,11 @@ func (o *Observer) learnLayout(b *Batch) {
 	if settled || tokens == 0 {
 		tokens = max(tokens, o.layout.blockTokens)
 	}
+	// Counts of blocks cannot go on after a restart that changed their size.
+	resized := !settled && o.layout.blockTokens > 0 && tokens != o.layout.blockTokens
 	before := o.blockBytes()
 	o.layout.blockTokens = tokens
-	if o.tracker == nil || o.blockBytes() != before {
+	if o.tracker == nil || resized || o.blockBytes() != before {
 		o.tracker, _ = o.newTracker(o.blockBytes()) // NewObserver has tried the config
 		o.computedAfterWipe = 0
 	}

@@ -185,6 +185,13 @@ func TestRules(t *testing.T) {
 				"clears device": 1, "clears 0:primary": 1,
 			},
 		},
+		"a promotion shows that it did": {
+			inCPU(offloaded("STORAGE", 1, 2), restarted, offloaded("CPU", 1), stored("GPU", 1)),
+			figures{
+				"computed new": 4, "loaded 1:storage": 1, "holds device": 1, "holds 0:primary": 1, "holds 1:storage": 2,
+				"clears device": 1, "clears 0:primary": 1,
+			},
+		},
 
 		"after a gap, an older block is neither loaded nor computed": {
 			inCPU(missed, stored("GPU", 1, 2)),
@@ -279,6 +286,11 @@ func TestSizesInBytesWaitForTheBlockSize(t *testing.T) {
 	assert.EqualValues(t, 131072, o.Stats().CapacityCurve()[1].Chunks, "a restart can change the block size")
 }
 
+func TestCountsBeginAgainWhenARestartChangesTheBlockSize(t *testing.T) {
+	o := play(t, kvevents.Config{}, offloaded("CPU", 1), stored("GPU", 1), restarted, stored("GPU", 1).With("block_size", 1))
+	assert.Contains(t, o.String(), "and 0.0% of them were loaded")
+}
+
 func TestTheClockIsTheBatches(t *testing.T) {
 	o := observer(t, kvevents.Config{}, eventtest.BatchAt(1000, 0, stored("GPU", 1)), eventtest.BatchAt(1090, 0, removed("GPU", 1)))
 	stats := o.Stats()
@@ -346,7 +358,7 @@ func TestAnyOrderOfEventsKeepsTheFiguresSane(t *testing.T) {
 				some, medium := span(first, first+random.Uint64N(5)), []string{"GPU", "GPU", "CPU", "CPU", "DISK"}[random.IntN(5)]
 				kinds := []event{
 					stored(medium, some...), stored(medium, some...).After(random.Uint64N(hashes)), inGroup(stored(medium, some...), 0, "mamba"),
-					offloaded(medium, first/4*4+3), offloaded(medium, first).With("block_size", 64), removed(medium, some...), removed(medium, first/4*4+3),
+					offloaded(medium, first/4*4+3), offloaded("CPU", first).With("block_size", 64), removed(medium, some...), removed(medium, first/4*4+3),
 				}
 				events = append(events, kinds[random.IntN(len(kinds))])
 			}
@@ -360,7 +372,7 @@ func TestAnyOrderOfEventsKeepsTheFiguresSane(t *testing.T) {
 			}
 			feed(t, o, batch(events...))
 			now := o.Stats()
-			require.LessOrEqual(t, now.Value(metrics.CachedTokens)/64+now.Value(metrics.ComputedChunks), now.Value(metrics.RequestedChunks), "seed %d", seed)
+			require.LessOrEqual(t, now.Value(metrics.CachedTokens)/eventtest.BlockTokens+now.Value(metrics.ComputedChunks), now.Value(metrics.RequestedChunks), "seed %d", seed)
 			require.LessOrEqual(t, now.Value(metrics.TierChunks), 3.0*hashes, "seed %d", seed)
 			require.GreaterOrEqual(t, now.Value(metrics.CachedTokens), before.Value(metrics.CachedTokens), "seed %d", seed)
 			before = now
