@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -75,6 +76,8 @@ func TestTheDashboardServesAFleetOfVLLMUnderWatch(t *testing.T) {
 	assert.InDelta(t, 0.7, float64(w.awaitData(t, first("Hit rate"), 1)[0].Value), 0.01)
 	// The cut has 157 loads among 6,822 blocks. Prometheus extrapolates a counter that starts at zero less far.
 	assert.InEpsilon(t, 157.0/6822, float64(w.awaitData(t, first("What offloading saves"), 1)[0].Value), 0.1)
+	manual := regexp.MustCompile("(?s)```promql\n(.*?)```").FindStringSubmatch(readFile(t, "../../docs/watch.md"))[1]
+	assert.InEpsilon(t, 157.0/6822, float64(w.awaitData(t, manual, 1)[0].Value), 0.1)
 	w.prometheus.AwaitValue(t, first("Connections"), 2)
 	for _, title := range []string{"Hit rate by tier", "Tokens", "Chunks requested and queried", "Hit rate by cache size", "Traffic behind each size"} {
 		w.awaitData(t, first(title), 1e9)
