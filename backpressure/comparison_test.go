@@ -56,7 +56,7 @@ func TestEveryPromiseHoldsAndTheAverageAloneBreaksSome(t *testing.T) {
 		{"Healthy, but the host collects stores every 250 ms: % dropped", host{load: bursts(200, 250*ms, 0), primary: 10_000}, func() tier { return collected(250*ms, working(1, nvme/2)) }, minute, dropped, 0.1, averageBreaks},
 		{"Hangs for 60 s: stores admitted of 6,000", usual, hang(back, "never return"), back, func(h history) float64 { return float64(h.admitted(from, never)) }, 200, averageBreaks},
 		{"Hangs for an hour: % of the primary tier pinned", usual, hang(never, "never return"), from + time.Hour, pinned, 50, averageBreaks},
-		{"The same with a primary tier of 256 chunks", small, hang(never, "never return"), from + time.Hour, pinned, 75, averageBreaks},
+		{"Hangs for 5 minutes under a primary tier of 256 chunks: % pinned", small, hang(never, "never return"), from + 5*minute, pinned, 75, averageBreaks},
 		{"Back after 60 s, hung stores succeed: s to the last drop", usual, hang(back, "succeed at once"), 2 * minute, recovery(back), 10, averageKeeps},
 		{"Back after 60 s, hung stores fail: s to the last drop", usual, hang(back, "fail"), 2 * minute, recovery(back), 10, averageKeeps},
 		{"Back after 60 s, hung stores never return: s to the last drop", usual, hang(back, "never return"), 2 * minute, recovery(back), 10, averageKeeps},

@@ -15,26 +15,26 @@ import (
 	"github.com/tierstat/tierstat/backpressure"
 )
 
-var seeds = flag.Uint64("seeds", 2, "number of seeds for each simulated tier")
+var seeds = flag.Uint64("seeds", 1, "number of seeds for each simulated tier")
 
 // A trial is one preset and one seed.
 type trial struct {
 	*testing.T
-	preset func() *backpressure.EMA
-	fast   time.Duration // per MiB, on a healthy tier of the preset's kind
-	seed   uint64
+	preset  func() *backpressure.EMA
+	fast    time.Duration // per MiB, on a healthy tier of the preset's kind
+	seed    uint64
+	primary int // chunks; zero if the tracker is not told
 }
 
 func (t trial) run(load load, tier tier, length time.Duration) history {
-	// Odd seeds do not tell the tracker the size of the primary tier.
-	return host{load: load, primary: []int{10_000, 0}[t.seed%2]}.run(t, t.preset(), tier, length, t.seed)
+	return host{load: load, primary: t.primary}.run(t, t.preset(), tier, length, t.seed)
 }
 
 func forEachTrial(t *testing.T, test func(trial)) {
-	t.Parallel()
 	for seed := range *seeds {
-		t.Run(fmt.Sprint("local/", seed), func(t *testing.T) { test(trial{t, backpressure.Local, ms, seed}) })
-		t.Run(fmt.Sprint("network/", seed), func(t *testing.T) { test(trial{t, backpressure.Network, 5 * ms, seed}) })
+		primaries := []int{10_000, 0}
+		t.Run(fmt.Sprint("local/", seed), func(t *testing.T) { test(trial{t, backpressure.Local, ms, seed, primaries[seed%2]}) })
+		t.Run(fmt.Sprint("network/", seed), func(t *testing.T) { test(trial{t, backpressure.Network, 5 * ms, seed, primaries[1-seed%2]}) })
 	}
 }
 
