@@ -14,8 +14,7 @@ type Accumulator struct {
 	total Snapshot
 	// last is the snapshot added last. Comparing with its end, and not with the
 	// total's, keeps gauges moving after a restart on a clock that is behind.
-	last   Snapshot
-	origin series.Origin
+	last Snapshot
 }
 
 // Add adds the counters and histograms of s exactly. The gauges become those of s,
@@ -28,14 +27,14 @@ func (a *Accumulator) Add(s Snapshot) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	earlier, later := a.total, s
-	if s.End().Before(a.last.End()) && !s.set().Replaces(a.last.set()) {
+	if s.set().IsLate(a.last.set(), a.total.set()) {
 		earlier, later = s, a.total
 	}
 	total := earlier.followedBy(later).set()
 	if n := len(total.IDs()); n >= maxSeries && n > len(a.total.set().IDs()) {
 		total = a.total.set().With(map[series.ID]series.Cell{{Metric: uint8(Misuse), Variant: "limit"}: {Total: wide.From(1)}})
 	}
-	a.total, a.last = Snapshot(total.From(&a.origin)), s
+	a.total, a.last = Snapshot(total), s
 }
 
 // Stats returns the total so far.

@@ -87,14 +87,14 @@ func (s Snapshot) Advice() string {
 // whatSpaceWouldBuy names the smallest size above today's largest tier that gets
 // nine tenths of what the curve has left to give.
 func (s Snapshot) whatSpaceWouldBuy() string {
-	var largestTier, today float64
+	largestTier, today := 0.0, 1-share(s.count(ComputedChunks), s.Requested())
 	for _, capacity := range s.of(TierCapacityChunks) {
 		largestTier = max(largestTier, capacity.Gauge)
 	}
 	curve := s.CapacityCurve()
 	for _, point := range curve {
 		if float64(point.Chunks) <= largestTier {
-			today = point.HitRate
+			today = max(today, point.HitRate)
 		} else if best := curve[len(curve)-1].HitRate; best > today && point.HitRate >= today+0.9*(best-today) {
 			size, bound := commas(uint64(point.Chunks))+" chunks", "about"
 			if bytes := s.sizeInBytes(point.Chunks); bytes != blank {

@@ -97,3 +97,16 @@ func TestTheAdviceSaysWhatItCannotKnow(t *testing.T) {
 		require.Contains(t, tracker.Stats().Advice(), want)
 	}
 }
+
+func TestTheAdviceNeverNamesASizeThatWouldDoWorse(t *testing.T) {
+	tracker, err := tiering.NewMetricsTracker(tiering.Config{CurveChunks: []int{200, 400}})
+	require.NoError(t, err)
+	keys := computeText(tracker, 0, "")
+	for range 100 {
+		tracker.NewRequest(t.Context()).Touch(keys)
+	}
+	tracker.ChunksEvicted(keys)
+	computeText(tracker, 1, "")
+	computeText(tracker, 0, "")
+	require.Contains(t, tracker.Stats().Advice(), "a cache of 400 chunks")
+}

@@ -30,6 +30,7 @@ func TestAStoredVersion1SnapshotOpensWhole(t *testing.T) {
 	require.Equal(t, 20*time.Millisecond, fs.PromotionLatency.Mean())
 	require.InDelta(t, 0.75, s.Tier(2).Cascades.PrimaryUsage, 0)
 	require.Equal(t, metrics.CapacityPoint{Chunks: 8, HitRate: 0.5, LowerBound: true}, s.CapacityCurve()[3])
+	require.Equal(t, s.CapacityCurve(), s.Plus(s).Minus(s).CapacityCurve())
 	_, known := s.HitRate()
 	require.False(t, known)
 	again, err := json.Marshal(s)

@@ -109,3 +109,52 @@ func TestAReportersSourceCanBeSwappedAndSwappedBack(t *testing.T) {
 		})
 	}
 }
+
+func TestASourceThatIsASumGivesRightDeltas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := reported{MetricsTracker: trackerWith(t)}, reported{MetricsTracker: trackerWith(t)}
+		a.hit(1000)
+		b.hit(2000)
+		before := a.Stats().Plus(b.Stats())
+		requireReportedHits(t, 0, a.Stats().Plus(b.Stats()).Minus(before))
+
+		// An accumulator stands for the tracker whose takes it holds, until it is reset.
+		var takes metrics.Accumulator
+		takes.Add(a.TakeStats())
+		first := takes.Stats()
+		time.Sleep(time.Second)
+		a.hit(1007)
+		requireReportedHits(t, 1007, a.Stats().Minus(first))
+		takes.Add(a.TakeStats())
+		requireReportedHits(t, 1007, takes.Stats().Minus(first))
+		first = takes.Stats()
+		takes = metrics.Accumulator{}
+		a.hit(3000)
+		takes.Add(a.TakeStats())
+		requireReportedHits(t, 3000, takes.Stats().Minus(first))
+
+		// One part's restart does not make the other's counters count again.
+		a.StartCascade(9, 1)
+		before = a.Stats().Plus(b.Stats())
+		require.Zero(t, a.Stats().Plus(trackerWith(t).Stats()).Minus(before).Value(metrics.Misuse))
+	})
+}
+
+func TestASimulationThatStartsOverIsARestart(t *testing.T) {
+	run := func(tier string, hits int, length time.Duration) metrics.Snapshot {
+		var now time.Time
+		tracker, err := tiering.NewMetricsTracker(tiering.Config{Tiers: []tiering.Tier{{Type: tier}}, ChunkBytes: 1, Now: func() time.Time { return now }})
+		require.NoError(t, err)
+		reported{MetricsTracker: tracker}.hit(hits)
+		tracker.StartCascade(1, 1)
+		now = now.Add(length)
+		return overJSON(t, tracker.Stats())
+	}
+	first, second := run("fs", 5, time.Hour), run("obj", 7, time.Second)
+	requireReportedHits(t, 7, second.Minus(first))
+	var total metrics.Accumulator
+	total.Add(first)
+	total.Add(second)
+	require.InDelta(t, 1, total.Stats().Value(metrics.OldestJobAge), 0)
+	require.Equal(t, "1:obj", total.Stats().Tier(1).Label)
+}

@@ -100,7 +100,9 @@ func (s Snapshot) followedBy(later Snapshot) Snapshot {
 // Minus returns what was counted between an earlier snapshot of the same source
 // and s, with the gauges of s. If the source restarted or was swapped for another
 // in between, it is all of s.
-func (s Snapshot) Minus(earlier Snapshot) Snapshot { return Snapshot(s.set().Minus(earlier.set())) }
+func (s Snapshot) Minus(earlier Snapshot) Snapshot {
+	return Snapshot(s.withDenominators().set().Minus(earlier.withDenominators().set()))
+}
 
 func (s Snapshot) set() series.Set { return series.Set(s) }
 

@@ -98,12 +98,17 @@ func (s Snapshot) Tier(tier int) TierStats {
 	if tier == -1 {
 		prefix = DeviceLabel
 	}
-	for _, label := range s.tierLabels() {
-		if strings.HasPrefix(label, prefix) {
-			return s.tier(label)
+	// After a restart with other tiers, two labels share a number, and only today's has gauges.
+	label := ""
+	for _, id := range s.set().IDs() {
+		if strings.HasPrefix(id.Tier, prefix) && (label == "" || Metric(id.Metric).row().Kind == KindGauge) {
+			label = id.Tier
 		}
 	}
-	return TierStats{}
+	if label == "" {
+		return TierStats{}
+	}
+	return s.tier(label)
 }
 
 func (s Snapshot) tierLabels() []string {

@@ -271,3 +271,16 @@ func TestClearingThePrimaryTierWastesWhatWasPromoted(t *testing.T) {
 	tracker.ChunksUsed(keyRange(0, 3))
 	require.Equal(t, []uint64{0, 3}, []uint64{tracker.Stats().Tier(1).ChunksUsed, tracker.Stats().Tier(1).ChunksWasted})
 }
+
+func TestAHotPrefixThatFailsToLoadIsSeenInOrOutOfTheSample(t *testing.T) {
+	tracker := newTracker(t, withPrimary(20_000))
+	tracker.ChunksLost(1, prompt(0, 2_000_000), tiering.Evicted)
+	for hot := 1; hot <= 6; hot++ {
+		tracker.ChunksStored(1, prompt(hot, 16))
+		for i := range 20_000 {
+			serve(tracker, tiering.Reuse{Computed: append(prompt(hot, 16), prompt(hot*100_000+i, 16)...)})
+		}
+		take := tracker.TakeStats()
+		require.InDelta(t, 0.5, take.Value(metrics.ComputedChunks, "unused")/take.Value(metrics.ComputedChunks), 0.02)
+	}
+}

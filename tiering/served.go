@@ -33,23 +33,27 @@ func (r Request) Served(reuse Reuse) {
 		return
 	}
 	sh, t := s.shard, s.shard.tracker
+	var computed sample.Picks
+	if n := len(reuse.Computed); n > 0 {
+		computed = sample.Pick(reuse.Computed, t.contents.Shift(), sample.Room(n))
+	}
 	sh.mu.Lock()
 	if r.finished() || s.served {
 		sh.mu.Unlock()
 		return
 	}
 	s.served = true
-	class := t.classes.find(reuse.Class)
-	r.countTokens(class, &reuse)
-	sh.computed += uint64(len(reuse.Computed))
+	r.countTokens(t.classes.find(reuse.Class), &reuse)
+	if !computed.Any() { // Otherwise they are counted together with their causes.
+		sh.computed += uint64(len(reuse.Computed))
+	}
 	looked := contents.Never
 	if s.touched {
 		looked = s.looked
 	}
 	sh.mu.Unlock()
-	if len(reuse.Computed) > 0 {
-		picks := sample.Pick(reuse.Computed, t.contents.Shift(), sample.Room(len(reuse.Computed)))
-		t.contents.Compute(&picks, looked)
+	if computed.Any() {
+		t.contents.Compute(&computed, looked)
 	}
 }
 

@@ -30,7 +30,8 @@ type reader struct {
 	end    time.Time
 	taken  metrics.Snapshot
 
-	// These are the sums of what the shards have counted outside their tallies.
+	// These are the sums of what the shards have counted outside their tallies. The
+	// curve and the contents count the chunks that they are given themselves.
 	requested, computed uint64
 	tokens              []wide.Uint // of each class in turn: its prompt tokens, then the cached ones of each place
 	causes              contents.Causes

@@ -26,7 +26,7 @@ import (
 // with the keys that it is given, to at most 5.3 MiB.
 type Curve struct {
 	sizes []int64
-	shift atomic.Uint32 // of the finest stack; it only rises
+	shift atomic.Uint32 // of the finest stack
 	_     [128]byte     // Every core reads shift, so it stays off the lock's cache line.
 
 	queue queue
@@ -67,15 +67,14 @@ func (c *Curve) submit(keys *sample.Picks, request bool) {
 	c.mu.Unlock()
 }
 
-// Clear empties every cache.
+// Clear empties every cache, and begins again by following every key.
 func (c *Curve) Clear() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.catchUp()
 	c.settle()
-	for i := range c.stacks {
-		c.stacks[i].empty()
-	}
+	c.stacks = planStacks(c.sizes)
+	c.shift.Store(0)
 }
 
 // catchUp applies the waiting calls in the order that they came.

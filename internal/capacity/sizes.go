@@ -20,43 +20,53 @@ func Sizes(chunks int) []int64 {
 }
 
 const (
-	// minAnchors is the fewest sampled keys that may stand for a whole cache.
-	minAnchors = 512
+	// A cache is simulated by at least fewAnchors sampled keys. Once a sample is so
+	// coarse that it costs next to nothing, it stays that way until there are manyAnchors.
+	fewAnchors  = 1024
+	manyAnchors = 8192
+	cheapShift  = 6
 	// anchorBudget bounds the stacks that are kept for good, at about 41 bytes an anchor.
 	anchorBudget = 112 << 10
-	// shiftStep makes each stack's sample a quarter of the one before.
-	shiftStep = 2
 )
 
 // floorShift returns the coarsest sample that is fine enough for this size.
 func floorShift(size int64) uint32 {
-	return uint32(min(bits.Len64(uint64(size/minAnchors/2)), sample.MaxShift))
+	leaving := func(anchors int64) int { return bits.Len64(uint64(size / anchors / 2)) }
+	return uint32(min(max(min(leaving(fewAnchors), cheapShift), leaving(manyAnchors)), sample.MaxShift))
 }
 
-// planStacks returns stacks from an unsampled one to one that reaches the largest
-// size. Their cuts are the sizes and the depths at which one hands over to the next.
+// planStacks returns the most exact ladder of stacks that fits the budget.
 func planStacks(sizes []int64) []stack {
-	floor, largest := floorShift(sizes[0]), sizes[len(sizes)-1]
 	for limit := sample.MaxRows / 2; ; limit /= 2 {
-		var stacks []stack
-		cuts, anchors := slices.Clone(sizes), 0
-		for shift, reach := uint32(0), int64(0); reach < largest; shift += shiftStep - (shift+floor)%shiftStep {
-			// A sixteenth of the anchors is spare, for a sample that runs above its mean.
-			if reach = min(int64(limit-limit/16)<<shift, largest); shift+shiftStep > sample.MaxShift {
-				reach = largest
+		for _, step := range []uint32{2, 3} {
+			if stacks, anchors := ladder(sizes, limit, step); anchors <= anchorBudget {
+				return stacks
 			}
-			at, known := slices.BinarySearch(cuts, reach)
-			if !known {
-				cuts = slices.Insert(cuts, at, reach)
-			}
-			s := stack{shift: shift, cuts: slices.Clone(cuts[:at+1]), found: make([]int64, at+2)}
-			s.limit = 1 << bits.Len64(uint64(min(reach>>shift+reach>>shift/16+minRows, int64(limit))-1))
-			if stacks = append(stacks, s); shift >= floor {
-				anchors += s.limit
-			}
-		}
-		if anchors <= anchorBudget {
-			return stacks
 		}
 	}
+}
+
+// ladder returns stacks from an unsampled one to one that reaches the largest size,
+// and the anchors of those that are kept for good, whose shifts are step apart.
+// Their cuts are the sizes and the depths at which one hands over to the next.
+func ladder(sizes []int64, limit int, step uint32) (stacks []stack, anchors int) {
+	floor, largest, cuts := floorShift(sizes[0]), sizes[len(sizes)-1], slices.Clone(sizes)
+	for shift, reach := uint32(0), int64(0); reach < largest; {
+		// A sixteenth of the anchors is spare, for a sample that runs above its mean.
+		if reach = min(int64(limit-limit/16)<<shift, largest); shift+step > sample.MaxShift {
+			reach = largest
+		}
+		at, known := slices.BinarySearch(cuts, reach)
+		if !known {
+			cuts = slices.Insert(cuts, at, reach)
+		}
+		s := stack{shift: shift, cuts: slices.Clone(cuts[:at+1]), found: make([]int64, at+2)}
+		s.limit = 1 << bits.Len64(uint64(min(reach>>shift+reach>>shift/16+minRows, int64(limit))-1))
+		if stacks = append(stacks, s); shift < floor {
+			shift += 2 - (shift+floor)%2
+		} else {
+			shift, anchors = shift+step, anchors+s.limit
+		}
+	}
+	return stacks, anchors
 }

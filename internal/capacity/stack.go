@@ -143,5 +143,3 @@ func (s *stack) compact(n int) {
 	s.index.Rebuild(rows)
 	s.weights.rebuild(kept, rows)
 }
-
-func (s *stack) empty() { s.index, s.weights, s.total, s.deepest = sample.Index{}, weights{}, 0, 0 }

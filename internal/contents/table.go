@@ -55,6 +55,7 @@ const (
 	// arrivalField is for a key that no tier held until an upper one stored it. It
 	// has that store's Moment, and the key's cause before it.
 	arrivalField
+	computedField // the times that it was computed
 	tierFields
 )
 
@@ -180,23 +181,22 @@ func (t *Table) Clear(tier int) {
 	}
 }
 
-// Compute records that keys had to be computed for a request that looked at the given moment.
+// Compute records that keys had to be computed for a request that looked at the given
+// moment. A caller that picked none skips the call, and tells Causes of those keys instead.
 func (t *Table) Compute(keys *sample.Picks, looked Moment) {
-	if !keys.Any() {
-		return
-	}
 	t.mu.Lock()
 	shift := t.Shift()
+	t.computed.chunks += uint64(keys.Len())
 	for _, hash := range keys.All() {
 		if hash > sample.Limit(shift) {
 			continue
 		}
-		cause := Unknown
+		cause, before := Unknown, mark(0)
 		if r := t.find(hash); r != nil {
-			cause = r.causeFor(looked)
+			cause, before = r.causeFor(looked), r[computedField]
+			r[computedField]++
 		}
-		t.computed.weights[cause] += 1 << shift
-		t.computed.samples++
+		t.computed.add(cause, float64(int64(1)<<shift), float64(before))
 	}
 	t.mu.Unlock()
 }
@@ -206,6 +206,7 @@ func (t *Table) Read(empty []hist.Live) (computed Tally, ages []hist.Live) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	ages, t.ages = t.ages, empty
+	t.computed.gap = float64(int64(1) << t.Shift())
 	return t.computed, ages
 }
 

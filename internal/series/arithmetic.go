@@ -16,9 +16,7 @@ func (s Set) Plus(later Set, isGauge func(ID) bool) Set {
 		sum.start = s.start
 	}
 	sum.end = latest(s.end, later.end)
-	if s.origin != nil && s.origin != later.origin {
-		sum.origin = elsewhere
-	}
+	sum.origin = s.originWith(later)
 	if !sameIDs(s.ids, later.ids) {
 		ids := append(slices.DeleteFunc(slices.Clone(s.ids), isGauge), later.ids...)
 		slices.SortFunc(ids, Compare)
@@ -33,9 +31,11 @@ func (s Set) Plus(later Set, isGauge func(ID) bool) Set {
 }
 
 // Minus returns what s has counted since earlier, with the gauges of s. If s does
-// not continue earlier, all of it is new.
+// not continue earlier, all of it is new. A counter that fell shows a restart too,
+// but in a sum of several sources it says nothing of the other counters.
 func (s Set) Minus(earlier Set) Set {
-	if !s.sameSource(earlier) || !s.hasCountersOf(earlier) {
+	single := s.origin != mixed
+	if !s.continues(earlier) || single && !s.hasCountersOf(earlier) {
 		return s
 	}
 	since := s
@@ -45,30 +45,15 @@ func (s Set) Minus(earlier Set) Set {
 	}
 	for i, before := range earlier.alignedTo(s.ids) {
 		cell := &since.cells[i]
-		var totalRose, histogramRose bool
-		cell.Total, totalRose = cell.Total.Minus(before.Total)
-		cell.Histogram, histogramRose = cell.Histogram.Minus(before.Histogram)
-		if !totalRose || !histogramRose {
+		total, totalRose := cell.Total.Minus(before.Total)
+		histogram, histogramRose := cell.Histogram.Minus(before.Histogram)
+		if totalRose && histogramRose {
+			cell.Total, cell.Histogram = total, histogram
+		} else if single {
 			return s
 		}
 	}
 	return since
-}
-
-// Replaces reports whether s and other are known to come from different sources.
-func (s Set) Replaces(other Set) bool {
-	return s.origin != other.origin && s.local() && other.local()
-}
-
-func (s Set) local() bool { return s.origin != nil && s.origin != elsewhere }
-
-// sameSource goes by the start where it cannot go by the origin, because a
-// source's totals all begin at the same time.
-func (s Set) sameSource(other Set) bool {
-	if s.local() && other.local() {
-		return s.origin == other.origin
-	}
-	return s.start.Equal(other.start)
 }
 
 func (s Set) hasCountersOf(earlier Set) bool {

@@ -13,7 +13,7 @@ type Differ struct {
 
 // Since returns what total holds beyond the last Advance of the same source.
 func (d *Differ) Since(total Set) Set {
-	if i := slices.IndexFunc(d.totals, total.sameSource); i >= 0 {
+	if i := slices.IndexFunc(d.totals, total.continues); i >= 0 {
 		return total.Minus(d.totals[i])
 	}
 	return total
@@ -21,6 +21,6 @@ func (d *Differ) Since(total Set) Set {
 
 // Advance records that everything in total has been passed on.
 func (d *Differ) Advance(total Set) {
-	others := slices.DeleteFunc(d.totals, total.sameSource)
+	others := slices.DeleteFunc(d.totals, total.continues)
 	d.totals = slices.Insert(others[:min(len(others), rememberedSources-1)], 0, total)
 }

@@ -24,13 +24,6 @@ func (c Cell) Plus(d Cell) Cell {
 	return Cell{c.Total.Plus(d.Total), c.Gauge + d.Gauge, c.Histogram.Plus(d.Histogram)}
 }
 
-// Origin stands for whatever counted a set. Only its address means anything, so
-// sets with the same figures are still deeply equal.
-type Origin struct{ _ byte }
-
-// elsewhere is the origin of a set that was decoded, or added up from several origins.
-var elsewhere = new(Origin)
-
 // Set is the immutable value of some series over a window of time.
 type Set struct {
 	ids        []ID // ordered by Compare; shared between a tracker's sets
@@ -41,7 +34,7 @@ type Set struct {
 
 // NewSet takes over ids, which are ordered and distinct, and their cells.
 func NewSet(ids []ID, cells []Cell, start, end time.Time) Set {
-	return Set{ids: ids, cells: cells, start: plain(start), end: plain(end)}.From(elsewhere)
+	return Set{ids: ids, cells: cells, start: plain(start), end: plain(end)}.From(decoded)
 }
 
 // Collect returns a set of the given cells.
@@ -63,14 +56,6 @@ func plain(t time.Time) time.Time {
 		return time.Time{}
 	}
 	return time.Unix(0, t.UnixNano())
-}
-
-// From returns s, marked as counted by origin.
-func (s Set) From(origin *Origin) Set {
-	if len(s.ids) > 0 {
-		s.origin = origin
-	}
-	return s
 }
 
 // IDs returns the series, in order. The caller does not change them.
