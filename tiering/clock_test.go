@@ -135,3 +135,15 @@ func TestATimerReadsTheClockOnceALapAndNeverWhenUntimed(t *testing.T) {
 	}
 	require.Len(t, seen, 2)
 }
+
+func TestAJobThatIsNoticedLateKeepsItsOwnLatency(t *testing.T) {
+	for late, want := range map[time.Duration]time.Duration{700 * time.Millisecond: 300 * time.Millisecond, time.Hour: 0, -time.Hour: time.Second} {
+		var clock simulatedClock
+		tracker := newTracker(t, clock.set)
+		job := tracker.StartPromotion(1, 1)
+		clock.pass(time.Second)
+		job.FinishAt(clock.now.Add(-late), jobs.Result{})
+		require.Equal(t, want, tracker.Stats().Tier(1).PromotionLatency.Mean())
+		require.NoError(t, tracker.CheckIdle())
+	}
+}

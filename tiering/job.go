@@ -3,6 +3,7 @@ package tiering
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -60,17 +61,29 @@ func (r Request) startJob(d direction, tier, chunks int) Job {
 // Finish ends the job and unpins its chunks. Call it exactly once, also when
 // the transfer is cancelled; a second call is counted as misuse.
 func (j Job) Finish(result jobs.Result) {
-	if j.node == nil {
-		return
+	if j.node != nil {
+		j.finish(&result, math.MaxInt64)
 	}
+}
+
+// FinishAt is Finish for a job that ended at an earlier time on the tracker's
+// clock, for a host that learns of it only at its next step. The job's latency
+// runs to that time.
+func (j Job) FinishAt(ended time.Time, result jobs.Result) {
+	if j.node != nil {
+		j.finish(&result, max(ended.Sub(j.node.lane.tracker.clock.epoch), -maxElapsed))
+	}
+}
+
+func (j Job) finish(result *jobs.Result, ended time.Duration) {
 	l := j.node.lane
 	var done finishedJob
-	if !l.finish(j, &result, &done) {
+	if !l.finish(j, result, ended, &done) {
 		l.tracker.misused(doubleFinish)
 		return
 	}
 	if l.detector != nil {
-		l.observeStore(done, result)
+		l.observeStore(done, *result)
 	}
 	if j.span != nil {
 		l.endSpan(j.span, done, result.Err)

@@ -120,12 +120,12 @@ func (l *lane) start(chunks int64) Job {
 
 // finish fills in done, or reports false if j had finished before. It takes pointers
 // because copying these structs costs a tenth of the job.
-func (l *lane) finish(j Job, result *jobs.Result, done *finishedJob) (first bool) {
+func (l *lane) finish(j Job, result *jobs.Result, ended time.Duration, done *finishedJob) (first bool) {
 	t, node := l.tracker, j.node
 	if l.direction == promotion || l.detector != nil || j.span != nil {
 		var reading time.Duration
 		reading, done.at = l.now()
-		done.took = max(0, reading-j.began)
+		done.took = max(0, min(reading, ended)-j.began)
 	}
 	bucket := hist.BucketOf(done.took)
 	done.withdrawn = result.Err != nil && result.Cancelled() && backpressure.Withdrawn(done.took, context.Canceled)

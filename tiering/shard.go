@@ -44,9 +44,6 @@ type shard struct {
 
 // shards hands each core its own shard. Any choice is correct; a good one is faster.
 type shards struct {
-	// spread is whether two cores have met since the last read. Until they do, as
-	// in an engine with one scheduler, all share the first shard and skip the pool.
-	spread atomic.Bool
 	// local holds, on each P, the shard last used there: a sync.Pool is the
 	// only per-core storage that Go offers.
 	local   sync.Pool
@@ -62,9 +59,6 @@ func (s *shards) init(t *MetricsTracker) {
 }
 
 func (s *shards) pick() *shard {
-	if first := s.all[0].Load(); first != nil && !s.spread.Load() {
-		return first
-	}
 	sh, _ := s.local.Get().(*shard)
 	if sh == nil || sh.crowded.Load() && sh.crowded.Swap(false) {
 		sh = s.another()
@@ -86,9 +80,6 @@ func (s *shards) another() *shard {
 func (sh *shard) lockNoting() {
 	if !sh.mu.TryLock() {
 		sh.crowded.Store(true)
-		if spread := &sh.tracker.shards.spread; !spread.Load() {
-			spread.Store(true)
-		}
 		sh.mu.Lock()
 	}
 }

@@ -122,7 +122,6 @@ func (r *reader) readShards(t *MetricsTracker) {
 			}
 		}
 	}
-	t.shards.spread.Store(false) // A core may only have met this reader.
 	for c, class := range classes {
 		tokens := r.tokens[c*width:][:width]
 		r.variant(metrics.PromptTokens, noTier, class.label).Total = tokens[0]
