@@ -23,7 +23,7 @@ import (
 )
 
 // Curve is the estimator. It is safe for concurrent use, and its memory grows
-// with the keys that it is given, to at most 5.3 MiB.
+// with the keys that it is given, to at most 5 MiB.
 type Curve struct {
 	sizes []int64
 	shift atomic.Uint32 // of the finest stack
@@ -115,7 +115,10 @@ func (c *Curve) apply(call call, anchors []anchor) {
 // before the first anchor and for the requests that have none.
 func weigh(anchors []anchor, shift uint32, keys int) []anchor {
 	kept, limit := 0, sample.Limit(shift)
-	for _, a := range anchors {
+	for kept < len(anchors) && anchors[kept].hash <= limit {
+		kept++ // The finest stack usually keeps them all, and need not copy them.
+	}
+	for _, a := range anchors[kept:] {
 		anchors[kept] = a
 		kept += 1 - int(sample.Outside(a.hash, limit))
 	}

@@ -25,8 +25,11 @@ const (
 	fewAnchors  = 1024
 	manyAnchors = 8192
 	cheapShift  = 6
-	// anchorBudget bounds the stacks that are kept for good, at about 41 bytes an anchor.
+	// anchorBudget bounds the stacks that are kept for good, at about 37 bytes an anchor.
 	anchorBudget = 112 << 10
+	// A stack that is kept samples 8 times as many keys as the next. One that will be
+	// dropped samples 4 times as many, because the next then serves the smallest size.
+	keptStep, passingStep = 3, 2
 )
 
 // floorShift returns the coarsest sample that is fine enough for this size.
@@ -38,22 +41,20 @@ func floorShift(size int64) uint32 {
 // planStacks returns the most exact ladder of stacks that fits the budget.
 func planStacks(sizes []int64) []stack {
 	for limit := sample.MaxRows / 2; ; limit /= 2 {
-		for _, step := range []uint32{2, 3} {
-			if stacks, anchors := ladder(sizes, limit, step); anchors <= anchorBudget {
-				return stacks
-			}
+		if stacks, anchors := ladder(sizes, limit); anchors <= anchorBudget {
+			return stacks
 		}
 	}
 }
 
 // ladder returns stacks from an unsampled one to one that reaches the largest size,
-// and the anchors of those that are kept for good, whose shifts are step apart.
+// and the anchors of those that are kept for good.
 // Their cuts are the sizes and the depths at which one hands over to the next.
-func ladder(sizes []int64, limit int, step uint32) (stacks []stack, anchors int) {
+func ladder(sizes []int64, limit int) (stacks []stack, anchors int) {
 	floor, largest, cuts := floorShift(sizes[0]), sizes[len(sizes)-1], slices.Clone(sizes)
 	for shift, reach := uint32(0), int64(0); reach < largest; {
 		// A sixteenth of the anchors is spare, for a sample that runs above its mean.
-		if reach = min(int64(limit-limit/16)<<shift, largest); shift+step > sample.MaxShift {
+		if reach = min(int64(limit-limit/16)<<shift, largest); shift+keptStep > sample.MaxShift {
 			reach = largest
 		}
 		at, known := slices.BinarySearch(cuts, reach)
@@ -63,9 +64,9 @@ func ladder(sizes []int64, limit int, step uint32) (stacks []stack, anchors int)
 		s := stack{shift: shift, cuts: slices.Clone(cuts[:at+1]), found: make([]int64, at+2)}
 		s.limit = 1 << bits.Len64(uint64(min(reach>>shift+reach>>shift/16+minRows, int64(limit))-1))
 		if stacks = append(stacks, s); shift < floor {
-			shift += 2 - (shift+floor)%2
+			shift += passingStep - (shift+floor)%passingStep
 		} else {
-			shift, anchors = shift+step, anchors+s.limit
+			shift, anchors = shift+keptStep, anchors+s.limit
 		}
 	}
 	return stacks, anchors

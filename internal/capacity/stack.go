@@ -20,7 +20,7 @@ type stack struct {
 
 	index      sample.Index
 	weights    weights // of each use; zero once the key has been used again
-	prefetched uint32
+	prefetched uint64
 	total      int64
 	deepest    int64 // the largest total so far
 
@@ -46,7 +46,7 @@ func (s *stack) prefetch(anchors []anchor) {
 	if len(s.index.Hashes) == 0 {
 		return
 	}
-	loaded := uint32(0)
+	loaded := uint64(0)
 	for _, a := range anchors {
 		loaded += s.index.Prefetch(a.hash)
 	}

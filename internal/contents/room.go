@@ -4,7 +4,7 @@ import "github.com/tierstat/tierstat/internal/sample"
 
 const (
 	minRows = 256
-	// rowBudget is the bytes for rows and their hashes. The index takes a quarter more.
+	// rowBudget is the bytes for rows and their hashes. The index takes at most a quarter more.
 	rowBudget = 2 << 20
 	// heldReach is how many times further the sample may stretch, so that it keeps
 	// what a very large tier holds. A host that never reports a loss ends up there.

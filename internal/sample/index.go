@@ -14,65 +14,81 @@ const MaxRows = 1 << 16
 type Index struct {
 	// Hashes has the hash of each row. Its capacity is the table's.
 	Hashes []uint64
-	// slots is open-addressed. Each holds a row below a tag of its hash, or zero.
-	slots []uint32
-	shift uint8
+	groups []group
+	shift  uint8
 	// seed is random, so that no prompt can be chosen to collide. No result depends on it.
 	seed uint64
 }
 
-const rowMask = MaxRows - 1
+// A group is eight slots that are searched at once. It is at most half full on
+// average, so a search nearly always ends in the first, which the CPU predicts.
+type group struct {
+	tags uint64 // a byte for each slot: zero, or the top bit and seven bits of a hash
+	rows [8]uint16
+}
 
-func (x *Index) locate(hash uint64) (slot uint, tag uint32) {
+const everyByte, topBits = 0x0101010101010101, 0x8080808080808080
+
+func (x *Index) locate(hash uint64) (group uint, tag uint64) {
 	spread := hash * x.seed
-	return uint(spread >> (x.shift % 64)), uint32(spread>>15)&^rowMask | MaxRows
+	return uint(spread >> (x.shift % 64)), spread>>32&0xff | 0x80
 }
 
 // Slot is where a hash is, or would go.
 type Slot struct {
-	at  *uint32
-	tag uint32
+	group *group
+	way   uint
+	tag   uint64
 }
 
 // Find returns the row of hash, or -1. The index has been built.
 func (x *Index) Find(hash uint64) (row int, slot Slot) {
 	i, tag := x.locate(hash)
 	for ; ; i++ {
-		at := &x.slots[i&uint(len(x.slots)-1)]
-		if *at == 0 {
-			return -1, Slot{at, tag}
+		g := &x.groups[i&uint(len(x.groups)-1)]
+		differences := g.tags ^ tag*everyByte
+		for alike := (differences - everyByte) &^ differences & topBits; alike != 0; alike &= alike - 1 {
+			if way := firstWay(alike); x.Hashes[g.rows[way]] == hash {
+				return int(g.rows[way]), Slot{g, way, tag}
+			}
 		}
-		if row := *at ^ tag; row <= rowMask && x.Hashes[row] == hash {
-			return int(row), Slot{at, tag}
+		if free := ^g.tags & topBits; free != 0 {
+			return -1, Slot{g, firstWay(free), tag}
 		}
 	}
 }
 
-// Prefetch loads the first slot of hash. Doing so for many hashes in a row
-// overlaps their cache misses. The caller keeps the result, or the load is dropped.
-func (x *Index) Prefetch(hash uint64) uint32 {
-	i, _ := x.locate(hash)
-	return x.slots[i]
-}
+func firstWay(ways uint64) uint { return uint(bits.TrailingZeros64(ways)) / 8 % 8 }
 
 // Set makes the hash that was just looked for lead to row.
-func (s Slot) Set(row int) { *s.at = s.tag | uint32(row) }
+func (s Slot) Set(row int) {
+	s.group.tags |= s.tag << (s.way % 8 * 8)
+	s.group.rows[s.way%8] = uint16(row)
+}
+
+// Prefetch loads the first group of hash. Doing so for many hashes in a row
+// overlaps their cache misses. The caller keeps the result, or the load is dropped.
+func (x *Index) Prefetch(hash uint64) uint64 {
+	i, _ := x.locate(hash)
+	return x.groups[i].tags
+}
 
 // Rebuild indexes Hashes, which are distinct, and makes room for so many rows in all.
 func (x *Index) Rebuild(rows int) {
 	if rows == cap(x.Hashes) {
-		clear(x.slots)
+		clear(x.groups)
 	} else {
-		log := bits.Len(uint(2*rows - 1))
+		log := bits.Len(uint(rows-1) / 4)
 		x.Hashes = append(make([]uint64, 0, rows), x.Hashes...)
-		x.slots, x.shift, x.seed = make([]uint32, 1<<log), uint8(64-log), rand.Uint64()|1
+		x.groups, x.shift, x.seed = make([]group, 1<<log), uint8(64-log), rand.Uint64()|1
 	}
-	slots, mask := x.slots, uint(len(x.slots)-1)
+	groups, mask := x.groups, uint(len(x.groups)-1)
 	for row, hash := range x.Hashes {
 		i, tag := x.locate(hash)
-		for slots[i&mask] != 0 {
+		for ^groups[i&mask].tags&topBits == 0 {
 			i++
 		}
-		slots[i&mask] = tag | uint32(row)
+		g := &groups[i&mask]
+		Slot{g, firstWay(^g.tags & topBits), tag}.Set(row)
 	}
 }
