@@ -65,10 +65,10 @@ func Pick(keys []uint64, shift uint32, room []uint64) Picks {
 
 func mark(keys []uint64, limit uint64) uint64 {
 	var skipped uint64
-	for i := len(keys) - 1; i >= 0; i-- {
-		skipped, _ = bits.Add64(skipped, skipped, Outside(Hash(keys[i]), limit))
+	for _, key := range keys {
+		skipped, _ = bits.Add64(skipped, skipped, Outside(Hash(key), limit))
 	}
-	return ^skipped & (math.MaxUint64 >> (uint(64-len(keys)) % 64))
+	return bits.Reverse64(^skipped) >> (uint(64-len(keys)) % 64)
 }
 
 // Narrow unmarks the keys that are not in the sample with this shift.
