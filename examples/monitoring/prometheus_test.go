@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tierstat/tierstat/internal/testkit/servertest"
+	"github.com/tierstat/tierstat/metrics"
 )
 
 const poll = 200 * time.Millisecond
@@ -123,6 +124,7 @@ func (w watched) checkPanels(t *testing.T) {
 				limit = 1
 			}
 			for _, sample := range w.awaitData(t, w.board.expand(target.Expr, all), limit) {
+				assert.NotEqualValues(t, metrics.DeviceLabel, sample.Metric[metrics.TierLabel], "%s shows a device that the example lacks", p.Title)
 				for _, label := range legendLabel.FindAllStringSubmatch(target.LegendFormat, -1) {
 					assert.Contains(t, sample.Metric, model.LabelName(label[1]), "the legend of %s", p.Title)
 				}
@@ -142,6 +144,7 @@ func (w watched) checkPanels(t *testing.T) {
 func (w watched) checkRules(t *testing.T) {
 	for _, r := range recordings() {
 		w.awaitData(t, r.Record, math.MaxFloat64)
+		assert.Empty(t, w.prometheus.Query(t, r.Record+`{tier="device"}`), "the example has no device")
 	}
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		loaded, err := apiOf(t, w.prometheus).Rules(t.Context(), nil)

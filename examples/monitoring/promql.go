@@ -45,6 +45,24 @@ func (s scope) rate(m metrics.Metric, matchers ...string) string {
 	return s.rateOf(s.series(m, "", matchers...))
 }
 
+// peak is the highest value of m in the window, so a restart does not hide what
+// was counted before it.
+func (s scope) peak(m metrics.Metric, matchers ...string) string {
+	return fmt.Sprintf("max_over_time(%s[%s])", s.series(m, "", matchers...), s.window)
+}
+
+// reportedRate leaves out the series that have never counted. A counter is
+// exported as zero even if the host never makes the call behind it.
+func (s scope) reportedRate(m metrics.Metric) string {
+	return fmt.Sprintf("(%s and %s > 0)", s.rate(m), s.peak(m))
+}
+
+// contentsRate also keeps the zeros of a tier that reports its stores, since
+// those are real.
+func (s scope) contentsRate(m metrics.Metric) string {
+	return fmt.Sprintf("%s or (%s and ignoring (reason) %s > 0)", s.reportedRate(m), s.rate(m), s.peak(metrics.StoredChunks))
+}
+
 // histogramRate is the rate of a histogram's "count" or "sum". Like quantile, it
 // falls back on the native histogram, because a Prometheus that stores those
 // drops the classic series.

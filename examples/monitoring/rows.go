@@ -46,7 +46,7 @@ func helpingPanels(s scope) []panel {
 		about: "Prompt tokens, and the tokens that each tier delivered. Engines under tierstat watch count here for the tiers below the GPU.",
 		queries: []query{
 			{"in prompts", total(prompts)},
-			{"from {{tier}}", s.tierRate(metrics.CachedTokens)},
+			{"from {{tier}}", sum(byTier, s.reportedRate(metrics.CachedTokens))},
 		},
 	}, {
 		title: "Hits per query", unit: units.PercentUnit,
@@ -56,7 +56,7 @@ func helpingPanels(s scope) []panel {
 		title: "Chunks requested and queried", unit: units.CountsPerSecond,
 		about: "Chunks that requests wanted, and lookups in each tier. Under tierstat watch, a requested chunk is one that the GPU lacked.",
 		queries: []query{
-			{"requested", total(s.rate(metrics.RequestedChunks))},
+			{"requested", total(s.reportedRate(metrics.RequestedChunks))},
 			{"queried in {{tier}}", s.tierRate(metrics.ChunkQueries)},
 		},
 	}}
@@ -82,7 +82,7 @@ func contentsPanels(s scope) []panel {
 	}, {
 		title: "Evictions and other losses", unit: units.CountsPerSecond,
 		about:   "Chunks that left a tier, or never got into it.",
-		queries: []query{{"{{tier}} {{reason}}", sum("by (tier, reason)", s.rate(metrics.LostChunks))}},
+		queries: []query{{"{{tier}} {{reason}}", sum("by (tier, reason)", s.contentsRate(metrics.LostChunks))}},
 	}, {
 		title: "Eviction age", unit: units.Seconds,
 		about: "How long a chunk had gone unused when it was evicted; an estimate. A conversation that pauses for longer finds nothing in that tier.",
@@ -93,7 +93,10 @@ func contentsPanels(s scope) []panel {
 	}, {
 		title: "Stores and clears", unit: units.CountsPerSecond,
 		about:   "Chunks that entered each tier, and the times that it was emptied.",
-		queries: []query{{"{{tier}} chunks stored", s.tierRate(metrics.StoredChunks)}, {"{{tier}} clears", s.tierRate(metrics.Clears)}},
+		queries: []query{
+			{"{{tier}} chunks stored", sum(byTier, s.reportedRate(metrics.StoredChunks))},
+			{"{{tier}} clears", sum(byTier, s.contentsRate(metrics.Clears))},
+		},
 	}}
 }
 
@@ -135,8 +138,8 @@ func slownessPanels(s scope) []panel {
 		queries: []query{
 			{"{{tier}} read", s.tierRate(metrics.ReadBytes)},
 			{"{{tier}} write", s.tierRate(metrics.WriteBytes)},
-			{"to the device", total(s.rate(metrics.DeviceLoadBytes))},
-			{"from the device", total(s.rate(metrics.DeviceStoreBytes))},
+			{"to the device", total(s.reportedRate(metrics.DeviceLoadBytes))},
+			{"from the device", total(s.reportedRate(metrics.DeviceStoreBytes))},
 		},
 	}, {
 		title: "Store latency per MiB", unit: units.Seconds,

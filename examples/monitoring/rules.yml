@@ -3,9 +3,9 @@ groups:
   - name: tierstat
     rules:
       - record: class:tierstat_prompt_tokens:rate5m
-        expr: (rate(tierstat_prompt_tokens_total[5m]) or ignoring (class) label_replace(sum without (source) (rate(vllm:prompt_tokens_by_source_total[5m])), "class", "default", "", ""))
+        expr: ((rate(tierstat_prompt_tokens_total[5m]) and max_over_time(tierstat_prompt_tokens_total[5m]) > 0) or ignoring (class) label_replace(sum without (source) (rate(vllm:prompt_tokens_by_source_total[5m])), "class", "default", "", ""))
       - record: tier_class:tierstat_cached_tokens:rate5m
-        expr: ((rate(tierstat_cached_tokens_total[5m]) and ignoring (tier) rate(tierstat_prompt_tokens_total[5m])) or (label_replace(label_replace(sum without (source) (rate(vllm:prompt_tokens_by_source_total{source="local_cache_hit"}[5m])), "tier", "device", "", "") or label_replace(sum without (source) (rate(vllm:prompt_tokens_by_source_total{source="external_kv_transfer"}[5m])), "tier", "external", "", ""), "class", "default", "", "") unless ignoring (tier, class) rate(tierstat_prompt_tokens_total[5m])))
+        expr: ((rate(tierstat_cached_tokens_total[5m]) and ignoring (tier) (rate(tierstat_prompt_tokens_total[5m]) and max_over_time(tierstat_prompt_tokens_total[5m]) > 0) unless max_over_time(tierstat_cached_tokens_total{tier="device"}[5m]) == 0) or (label_replace(label_replace(sum without (source) (rate(vllm:prompt_tokens_by_source_total{source="local_cache_hit"}[5m])), "tier", "device", "", "") or label_replace(sum without (source) (rate(vllm:prompt_tokens_by_source_total{source="external_kv_transfer"}[5m])), "tier", "external", "", ""), "class", "default", "", "") unless ignoring (tier, class) (rate(tierstat_prompt_tokens_total[5m]) and max_over_time(tierstat_prompt_tokens_total[5m]) > 0)))
       - record: engine:tierstat_prompt_tokens:rate5m
         expr: sum without (class) (class:tierstat_prompt_tokens:rate5m)
       - record: engine:tierstat_cached_tokens:rate5m

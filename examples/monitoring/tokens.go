@@ -16,20 +16,23 @@ const vllmTokens = "vllm:prompt_tokens_by_source_total"
 // promptTokens is the rate of prompt tokens, by engine and class.
 func (s scope) promptTokens() string {
 	vllm := sum("without (source)", s.rateOf(s.selector(vllmTokens)))
-	return fmt.Sprintf("(%s or ignoring (class) %s)", s.rate(metrics.PromptTokens), withLabel(vllm, "class", "default"))
+	return fmt.Sprintf("(%s or ignoring (class) %s)", s.reportedRate(metrics.PromptTokens), withLabel(vllm, "class", "default"))
 }
 
 // cachedTokens is the rate of cached tokens, by engine, class and tier. It leaves
 // out those that have no prompt tokens beside them, such as the ones from
-// tierstat watch, which vLLM has counted already.
+// tierstat watch, which vLLM has counted already. It also leaves out a device
+// that has never had a hit, because the host may have none.
 func (s scope) cachedTokens() string {
-	prompts := s.rate(metrics.PromptTokens)
+	prompts := s.reportedRate(metrics.PromptTokens)
+	device := s.peak(metrics.CachedTokens, fmt.Sprintf("%s=%q", metrics.TierLabel, metrics.DeviceLabel))
+	own := fmt.Sprintf("%s and ignoring (tier) %s unless %s == 0", s.rate(metrics.CachedTokens), prompts, device)
 	from := func(source, tier string) string {
 		tokens := sum("without (source)", s.rateOf(s.selector(vllmTokens, fmt.Sprintf("source=%q", source))))
 		return withLabel(tokens, metrics.TierLabel, tier)
 	}
 	vllm := withLabel(from("local_cache_hit", metrics.DeviceLabel)+" or "+from("external_kv_transfer", "external"), "class", "default")
-	return fmt.Sprintf("((%s and ignoring (tier) %s) or (%s unless ignoring (tier, class) %s))", s.rate(metrics.CachedTokens), prompts, vllm, prompts)
+	return fmt.Sprintf("((%s) or (%s unless ignoring (tier, class) %s))", own, vllm, prompts)
 }
 
 // restarts counts each engine's restarts within the window.
