@@ -26,16 +26,16 @@ func TestFleetTotalsEqualTheSumOfTheServersAcrossARestart(t *testing.T) {
 	requested, hits := fmt.Sprintf("sum(%s)", metrics.RequestedChunks), fmt.Sprintf("sum(%s)", metrics.ChunkHits)
 	current := func(name string) string { return fmt.Sprintf("sum(%s)", name) }
 
-	lives := []metrics.Snapshot{serveTwice(t, a, 3), serveTwice(t, b, 5), serveTwice(t, c, 7)}
-	p.AwaitValue(t, requested, 8*(3+5+7))
+	lives := []metrics.Snapshot{serveTwice(t, p, a, 3), serveTwice(t, p, b, 5), serveTwice(t, p, c, 7)}
+	p.AwaitValue(t, requested, 3+8*(3+5+7))
 	p.AwaitValue(t, hits, 4*(3+5+7))
 	awaitTotals(t, p, current, lives...)
 
 	b.Stop(t, os.Kill)
 	b = start(1, b.Addr)
 	p.AwaitValue(t, fmt.Sprintf(`%s{engine="1"}`, metrics.RequestedChunks), 0)
-	lives = append(lives, serveTwice(t, b, 11))
-	p.AwaitValue(t, requested, 8*(3+11+7))
+	lives = append(lives, serveTwice(t, p, b, 11))
+	p.AwaitValue(t, requested, 3+8*(3+11+7))
 	awaitTotals(t, p, current, lives[0], lives[3], lives[2])
 
 	// increase does not extrapolate here: every series starts at zero, and the
@@ -48,7 +48,11 @@ func TestFleetTotalsEqualTheSumOfTheServersAcrossARestart(t *testing.T) {
 }
 
 // serveTwice sends prompts of four chunks, then the same again: all misses, then all hits.
-func serveTwice(t *testing.T, server *servertest.Server, prompts uint64) metrics.Snapshot {
+// One chunk goes ahead of them, because eviction ages appear only at the first store,
+// and increase counts a series from its first scrape.
+func serveTwice(t *testing.T, p *servertest.Prometheus, server *servertest.Server, prompts uint64) metrics.Snapshot {
+	server.Post(t, 1000)
+	p.AwaitValue(t, fmt.Sprintf(`%s_count{instance=%q, tier="0:primary"}`, metrics.EvictionAge, server.Addr), 0)
 	for i := range 2 * prompts {
 		first := 4 * (i % prompts)
 		server.Post(t, first, first+1, first+2, first+3)

@@ -92,7 +92,7 @@ func contentsPanels(s scope) []panel {
 		},
 	}, {
 		title: "Stores and clears", unit: units.CountsPerSecond,
-		about:   "Chunks that entered each tier, and the times that it was emptied.",
+		about: "Chunks that entered each tier, and the times that it was emptied.",
 		queries: []query{
 			{"{{tier}} chunks stored", sum(byTier, s.reportedRate(metrics.StoredChunks))},
 			{"{{tier}} clears", sum(byTier, s.contentsRate(metrics.Clears))},
