@@ -10,6 +10,7 @@ import (
 
 	"go.opentelemetry.io/otel/propagation"
 
+	"github.com/tierstat/tierstat/examples/kvcache"
 	"github.com/tierstat/tierstat/internal/trace"
 )
 
@@ -43,11 +44,18 @@ func routes(e *engine, reading trace.Options, scrape http.Handler) http.Handler 
 	return http.NewCrossOriginProtection().Handler(mux)
 }
 
+// answer is the body of a served request's response.
+type answer struct {
+	kvcache.Outcome
+	Warnings []string `json:"warnings,omitempty"`
+}
+
 func (e *engine) postRequest(w http.ResponseWriter, r *http.Request, reading trace.Options) {
-	request, err := trace.Request{}, trace.ErrTooLong
-	if r.ContentLength <= trace.MaxRequestBytes {
-		request, err = reading.ReadRequest(r.Body)
+	if r.ContentLength > trace.MaxRequestBytes {
+		http.Error(w, trace.ErrTooLong.Error(), http.StatusRequestEntityTooLarge)
+		return
 	}
+	request, warnings, err := reading.ReadRequest(r.Body)
 	if err != nil {
 		status := http.StatusBadRequest
 		if errors.Is(err, trace.ErrTooLarge) {
@@ -62,7 +70,7 @@ func (e *engine) postRequest(w http.ResponseWriter, r *http.Request, reading tra
 	ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(r.Header))
 	switch outcome, err := e.serve(ctx, request); {
 	case err == nil:
-		writeJSON(w, outcome)
+		writeJSON(w, answer{outcome, warnings})
 	case ctx.Err() != nil:
 		http.Error(w, "the server is stopping, or too busy: "+err.Error(), http.StatusServiceUnavailable)
 	default:

@@ -79,6 +79,13 @@ func TestPostedRequests(t *testing.T) {
 		assert.InDelta(t, 256, sample(t, page, `tierstat_cached_tokens_total\{class="R&D"`), 0)
 		assert.InDelta(t, 5, sample(t, page, `tierstat_prompt_tokens_total\{class="42"`), 0)
 	})
+	t.Run("are told if their length was set aside", func(t *testing.T) {
+		for length, warning := range map[string]string{"100000": "do not fit a prompt of 100000 tokens", "-4": "must be a whole number"} {
+			status, answer := send(t, http.MethodPost, url, `{"hash_ids": [80, 81], "input_length": `+length+"}")
+			assert.Equal(t, http.StatusOK, status)
+			assert.Regexp(t, `"tokens":1024,.*"warnings":\["[^"]*`+warning, answer)
+		}
+	})
 	t.Run("find nothing after a clear", func(t *testing.T) {
 		status, _ := send(t, http.MethodPost, server.URL+"/clear", "")
 		assert.Equal(t, http.StatusNoContent, status)

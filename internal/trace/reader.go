@@ -83,13 +83,14 @@ func (o Options) newReader(inputs ...input) *Reader {
 }
 
 // ReadRequest reads all of r as one line of a trace, such as the body of a POST.
-// It stops reading at MaxRequestBytes.
-func (o Options) ReadRequest(r io.Reader) (Request, error) {
+// It stops reading at MaxRequestBytes. The warnings say what it had to assume about
+// the prompt's length.
+func (o Options) ReadRequest(r io.Reader) (request Request, warnings []string, err error) {
 	text, err := lines.ReadAll(r, MaxRequestBytes)
 	if errors.Is(err, lines.ErrTooLong) {
-		return Request{}, ErrTooLong
+		return Request{}, nil, ErrTooLong
 	} else if err != nil {
-		return Request{}, err
+		return Request{}, nil, err
 	}
 	s := scanner{text: text}
 	record := s.record(make([]uint64, 0, min(len(text)/4, 1<<10)))
@@ -97,15 +98,16 @@ func (o Options) ReadRequest(r io.Reader) (Request, error) {
 		s.unexpected("nothing after the object")
 	}
 	if s.err != nil {
-		return Request{}, s.err
+		return Request{}, nil, s.err
 	}
-	request, err := (&interpreter{options: o}).request(&record)
-	if err != nil {
-		return Request{}, err
+	meaning := interpreter{options: o}
+	if request, err = meaning.request(&record); err != nil {
+		return Request{}, nil, err
 	}
 	request.Keys = record.keys
 	scopeKeys(request.Keys, request.Model, 0)
-	return request, nil
+	meaning.summary.TimeDoubt = nil // a request on its own has no use for its time
+	return request, meaning.summary.Warnings(), nil
 }
 
 // Next returns the next request, or io.EOF. Any other error names its file and

@@ -152,7 +152,7 @@ func TestAnIDIsItsValueAndNotItsSpelling(t *testing.T) {
 	} {
 		for _, id := range spellings {
 			// The list's first, middle and last ids are read by different code.
-			request, err := strict.ReadRequest(strings.NewReader(fmt.Sprintf(`{"hash_ids": [%s, %[1]s, %[1]s]}`, id)))
+			request, _, err := strict.ReadRequest(strings.NewReader(fmt.Sprintf(`{"hash_ids": [%s, %[1]s, %[1]s]}`, id)))
 			require.NoError(t, err, id)
 			if id == spellings[0] {
 				require.NotContains(t, seen, request.Keys[2], id)
@@ -187,10 +187,10 @@ func TestABrokenLineGetsItsNumberAndCause(t *testing.T) {
 		assert.ErrorContains(t, err, "line 4: ", line)
 		assert.ErrorContains(t, err, cause, line)
 
-		_, err = lenient.ReadRequest(strings.NewReader(line))
+		_, _, err = lenient.ReadRequest(strings.NewReader(line))
 		assert.ErrorContains(t, err, cause, line)
 	}
-	_, err := lenient.ReadRequest(strings.NewReader(cleanTrace))
+	_, _, err := lenient.ReadRequest(strings.NewReader(cleanTrace))
 	assert.ErrorContains(t, err, "not one whole JSON object")
 	_, err = read(lenient, strings.Replace(sample(t, "session.json"), "[1, 2, 4]", "[1, 2, true]", 1))
 	assert.ErrorContains(t, err, "line 5: hash_ids[2]")
@@ -368,7 +368,7 @@ func TestEndlessInputIsRefusedAtTheLimit(t *testing.T) {
 	line, body := &repeater{text: strings.Repeat("1,", 4096)}, &repeater{text: strings.Repeat("1,", 4096)}
 	_, err := readAll(lenient.NewReader(io.MultiReader(strings.NewReader(`{"hash_ids": [`), line)))
 	assert.EqualError(t, err, "line 1: request too large: the limit is 16 MiB")
-	_, err = lenient.ReadRequest(body)
+	_, _, err = lenient.ReadRequest(body)
 	assert.ErrorIs(t, err, trace.ErrTooLarge)
 	assert.Less(t, max(line.read, body.read), 17<<20)
 
@@ -436,7 +436,7 @@ func FuzzReader(f *testing.F) {
 			}
 		}
 
-		got, err := lenient.ReadRequest(strings.NewReader(text))
+		got, _, err := lenient.ReadRequest(strings.NewReader(text))
 		if err != nil && json.Valid([]byte(text)) {
 			require.NotContains(t, err.Error(), "not one whole JSON object")
 		}
@@ -448,7 +448,7 @@ func FuzzReader(f *testing.F) {
 		}
 		canonical, err := json.Marshal(decoded)
 		require.NoError(t, err)
-		want, err := lenient.ReadRequest(bytes.NewReader(canonical))
+		want, _, err := lenient.ReadRequest(bytes.NewReader(canonical))
 		require.NoError(t, err)
 		require.Equal(t, want.Keys, got.Keys)
 	})
