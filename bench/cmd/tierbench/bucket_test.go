@@ -11,12 +11,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fsouza/fake-gcs-server/fakestorage"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
-
-	"github.com/fsouza/fake-gcs-server/fakestorage"
-	"github.com/stretchr/testify/require"
 )
 
 // bucket is an empty bucket on a fake server.

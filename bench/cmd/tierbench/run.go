@@ -145,10 +145,14 @@ func (s *loadRun) openSource() (err error) {
 	if err != nil {
 		return fmt.Errorf("-trace: %w", err)
 	}
-	for _, warning := range trace.Summary().Warnings() {
+	s.warnOfTrace()
+	return nil
+}
+
+func (s *loadRun) warnOfTrace() {
+	for _, warning := range s.trace.Warnings() {
 		s.warn("-trace", errors.New(warning))
 	}
-	return nil
 }
 
 // export starts the in-process cache's /metrics, if it is wanted.
@@ -206,6 +210,7 @@ func (s *loadRun) measure() (failure error) {
 	endProgress := s.showProgress(runner.Recorder)
 	s.run.Measured, failure = runner.Run(s.interrupts.stop, s.interrupts.hurry)
 	endProgress()
+	s.warnOfTrace()
 	s.run.Faults = s.faults.during(s.run.Measured.Start, s.run.Measured.Elapsed)
 	if s.run.Status.State = results.Completed; s.interrupts.stop.Err() != nil {
 		s.run.Status.State = results.Interrupted
@@ -270,8 +275,10 @@ func (s *loadRun) fail(err error) {
 
 func (s *loadRun) warn(about string, err error) {
 	warning := about + ": " + strings.ReplaceAll(err.Error(), "\n", "; ")
-	s.run.Status.Warnings = append(s.run.Status.Warnings, warning)
-	s.journal.log("warning: " + warning)
+	if !slices.Contains(s.run.Status.Warnings, warning) {
+		s.run.Status.Warnings = append(s.run.Status.Warnings, warning)
+		s.journal.log("warning: " + warning)
+	}
 }
 
 func (s *loadRun) close() {

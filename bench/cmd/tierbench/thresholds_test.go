@@ -6,11 +6,11 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/harvest"
-	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/harvest"
+	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
 )
 
 func TestThresholdsSetTheExitCode(t *testing.T) {

@@ -5,10 +5,9 @@ package harvest
 import (
 	"time"
 
-	"github.com/tierstat/tierstat/tiering"
-
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
 	"github.com/tierstat/tierstat/metrics"
+	"github.com/tierstat/tierstat/tiering"
 )
 
 // Figures is what the tracker counted in a window. What is unknown is nil.

@@ -1,15 +1,13 @@
 package harvest
 
 import (
-	"slices"
-
-	"github.com/tierstat/tierstat/internal/series"
-
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/tierstat/tierstat/internal/series"
 	"github.com/tierstat/tierstat/metrics"
 )
 

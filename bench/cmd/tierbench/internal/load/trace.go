@@ -21,6 +21,7 @@ type Trace struct {
 	// aheadSize is how much of the trace ahead stands for.
 	aheadSize int64
 	taken     atomic.Int64
+	warnings  atomic.Pointer[[]string]
 }
 
 // OpenTrace opens a file or a folder, or a pipe, of which it waits for one
@@ -40,6 +41,7 @@ func OpenTrace(path string, reading trace.Options) (*Trace, error) {
 		}
 		t.ahead, t.aheadSize = append(t.ahead, request), reader.Progress().Taken
 	}
+	t.warnings.Store(new(reader.Summary().Warnings()))
 	return t, nil
 }
 
@@ -48,7 +50,20 @@ func (t *Trace) Next() (workload.Request, error) {
 	if i := t.taken.Add(1) - 1; i < int64(len(t.ahead)) {
 		return t.ahead[i], nil
 	}
-	return t.Reader.Next()
+	request, err := t.Reader.Next()
+	if err != nil {
+		t.warnings.Store(new(t.Summary().Warnings()))
+	}
+	return request, err
+}
+
+// Warnings says what the reader had to assume: about the start of the trace, or
+// about all of it once it has ended. It is safe to call beside Next.
+func (t *Trace) Warnings() []string {
+	if t == nil {
+		return nil
+	}
+	return *t.warnings.Load()
 }
 
 // Share returns about how much of the trace has been taken, or zero if that is

@@ -49,3 +49,16 @@ func TestABadLineIsFoundBeforeTheRun(t *testing.T) {
 	_, err := openTrace(traceFile(t, "{\"hash_ids\": [1]}\n{}\n"))
 	assert.ErrorContains(t, err, "trace.jsonl: line 2: hash_ids is missing")
 }
+
+func TestAPipeGivesTheWarningsOfItsLaterLines(t *testing.T) {
+	lines := `{"hash_ids": [1]}` + "\n" + `{"hash_ids": [1], "input_length": 9000}` + "\n"
+	piped, err := OpenTrace("-", trace.Options{Stdin: strings.NewReader(lines)})
+	require.NoError(t, err)
+	defer piped.Close()
+	for err == nil {
+		_, err = piped.Next()
+	}
+	require.ErrorIs(t, err, io.EOF)
+	require.Len(t, piped.Warnings(), 1)
+	assert.Contains(t, piped.Warnings()[0], "9000 tokens")
+}

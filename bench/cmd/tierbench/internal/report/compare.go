@@ -5,15 +5,16 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/harvest"
-
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
+	"github.com/tierstat/tierstat/metrics"
 )
 
 // figure is one figure of one run.
@@ -135,7 +136,7 @@ func figuresOf(run results.Stored) []figure {
 	l.nextPart("cache")
 	l.addReuse(figures.Reuse)
 	for _, class := range figures.Classes {
-		if len(figures.Classes) > 1 || class.Name != "default" { // which would repeat the whole
+		if len(figures.Classes) > 1 || class.Name != metrics.DefaultClass { // which would repeat the whole
 			l.at.section = "class " + class.Name
 			l.addReuse(class.Reuse)
 		}
@@ -241,12 +242,20 @@ func change(from, to figure) string {
 	case a == b:
 		return "same"
 	case from.share:
-		return fmt.Sprintf("%+.1f points", 100*(b-a))
+		return signed(100*(b-a), " points")
 	case a == 0:
 		return "from zero"
 	case b >= 10*a:
 		return "×" + Number(b/a)
 	default:
-		return fmt.Sprintf("%+.1f%%", 100*(b/a-1))
+		return signed(100*(b/a-1), "%")
 	}
+}
+
+// signed writes a change to one decimal, and never as "-0.0".
+func signed(change float64, unit string) string {
+	if math.Abs(change) < 0.05 {
+		return "about the same"
+	}
+	return fmt.Sprintf("%+.1f%s", change, unit)
 }

@@ -11,3 +11,9 @@ func TestLatencyHasThreeDigitsInTheUnitThatSuitsIt(t *testing.T) {
 		assert.Equal(t, want, Latency(ms))
 	}
 }
+
+func TestAChangeThatRoundsToZeroHasNoSign(t *testing.T) {
+	before := figure{value: new(44_668.0)}
+	assert.Equal(t, "about the same", change(before, figure{value: new(44_664.0)}))
+	assert.Equal(t, "-0.1%", change(before, figure{value: new(44_630.0)}))
+}

@@ -10,10 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tierstat/tierstat/lookup"
-	"github.com/tierstat/tierstat/metrics"
-	"github.com/tierstat/tierstat/tiering"
-
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
@@ -23,6 +19,9 @@ import (
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
 	"github.com/tierstat/tierstat/internal/testkit/testenv"
+	"github.com/tierstat/tierstat/lookup"
+	"github.com/tierstat/tierstat/metrics"
+	"github.com/tierstat/tierstat/tiering"
 )
 
 const markup = `</title><b id="stray">é & "q"</b>`
@@ -88,6 +87,7 @@ func TestARunWithoutFiguresSaysSo(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 7, strings.Count(string(page), "No figures"), "all charts but throughput")
 	assert.Contains(t, string(page), `id="hit-rate">unknown<`)
+	assert.NotContains(t, string(page), "Latency p99")
 }
 
 func TestTheCurveMarksTodayTheAchievedRateAndLowerBounds(t *testing.T) {

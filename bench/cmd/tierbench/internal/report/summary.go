@@ -6,7 +6,6 @@ import (
 	"text/tabwriter"
 
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/harvest"
-
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
 )
 

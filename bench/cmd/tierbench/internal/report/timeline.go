@@ -22,6 +22,8 @@ type timeline struct {
 	step int
 	// edges are the times at which the points begin, and the last one ends.
 	edges []float64
+	// sums has the tracker's counts for each point, so that a busy second weighs more in a share.
+	sums []metrics.Snapshot
 	// frame has the time axis and the faults, which all of these charts share.
 	frame chart
 }
@@ -39,6 +41,13 @@ func newTimeline(run *results.Run) timeline {
 		t.edges = append(t.edges, float64(second))
 	}
 	t.edges = append(t.edges, float64(seconds))
+	for some := range slices.Chunk(run.Watched.History, t.step) {
+		var sum metrics.Snapshot
+		for _, second := range some {
+			sum = sum.Plus(second)
+		}
+		t.sums = append(t.sums, sum)
+	}
 
 	t.frame.X = axis{to: float64(max(1, seconds))}
 	every := 3600 * (1 + seconds/5/3600)
@@ -124,25 +133,25 @@ func (t timeline) fullness() chart {
 	return t.lines("Fullness", "share of each tier in use", linearAxis(1, axisPercent), all)
 }
 
-var causeColors = map[string]string{
-	"unused": pink, "evicted": blue, "expired": teal, "refused": amber, "failed": red, "cleared": violet, "new": pale,
+// causeLayers are stacked from the bottom, so the chunks that no cache could have had are on top.
+var causeLayers = []struct{ name, color string }{
+	{"unused", pink}, {"evicted", blue}, {"expired", teal}, {"refused", amber}, {"failed", red}, {"cleared", violet}, {"new", pale},
 }
 
-// causes stacks the shares, with the chunks that no cache could have had on top.
 func (t timeline) causes() chart {
 	c := t.frame
 	c.Title, c.Note, c.Y = "Why chunks were computed", "estimated shares", linearAxis(1, axisPercent)
 	below := make([]float64, len(t.edges)-1)
-	for _, name := range []string{"unused", "evicted", "expired", "refused", "failed", "cleared", "new"} {
+	for _, cause := range causeLayers {
 		var path strings.Builder
-		for point, share := range t.summed(func(s metrics.Snapshot) float64 { return shareOf(name, s.Causes()) }) {
+		for point, share := range t.summed(func(s metrics.Snapshot) float64 { return shareOf(cause.name, s.Causes()) }) {
 			if share > 0 {
 				path.WriteString(c.box(t.edges[point], t.edges[point+1], below[point], below[point]+share))
 				below[point] += share
 			}
 		}
 		if path.Len() > 0 {
-			c.Lines = append(c.Lines, line{name, causeColors[name], path.String(), "area"})
+			c.Lines = append(c.Lines, line{cause.name, cause.color, path.String(), "area"})
 		}
 	}
 	return c
@@ -208,34 +217,23 @@ func (t timeline) lines(title, note string, y axis, all []series) chart {
 }
 
 func (t timeline) measured(join func([]float64) float64, of func(load.Second) float64) []float64 {
-	return points(t, t.run.Measured.History, joined(join, of))
+	return points(t.run.Measured.History, t.step, join, of)
 }
 
 func (t timeline) watched(join func([]float64) float64, of func(metrics.Snapshot) float64) []float64 {
-	return points(t, t.run.Watched.History, joined(join, func(s metrics.Snapshot) float64 { return orNaN(of(s), harvest.WasRead(s)) }))
+	return points(t.run.Watched.History, t.step, join, func(s metrics.Snapshot) float64 { return orNaN(of(s), harvest.WasRead(s)) })
 }
 
-// summed asks for a figure of each point's seconds together, so that a busy second weighs more.
-func (t timeline) summed(of func(metrics.Snapshot) float64) []float64 {
-	return points(t, t.run.Watched.History, func(seconds []metrics.Snapshot) float64 {
-		var sum metrics.Snapshot
-		for _, second := range seconds {
-			sum = sum.Plus(second)
-		}
-		return of(sum)
-	})
-}
-
-func points[Second any](t timeline, history []Second, of func([]Second) float64) (values []float64) {
-	for seconds := range slices.Chunk(history, t.step) {
-		values = append(values, of(seconds))
+func (t timeline) summed(of func(metrics.Snapshot) float64) (values []float64) {
+	for _, sum := range t.sums {
+		values = append(values, of(sum))
 	}
 	return values
 }
 
-// joined makes one figure of some seconds, leaving out those that are unknown.
-func joined[Second any](join func([]float64) float64, of func(Second) float64) func([]Second) float64 {
-	return func(seconds []Second) float64 {
+// points joins the figures of each step seconds, leaving out those that are unknown.
+func points[Second any](history []Second, step int, join func([]float64) float64, of func(Second) float64) (values []float64) {
+	for seconds := range slices.Chunk(history, step) {
 		var known []float64
 		for _, second := range seconds {
 			if value := of(second); !math.IsNaN(value) {
@@ -243,10 +241,12 @@ func joined[Second any](join func([]float64) float64, of func(Second) float64) f
 			}
 		}
 		if len(known) == 0 {
-			return math.NaN()
+			values = append(values, math.NaN())
+		} else {
+			values = append(values, join(known))
 		}
-		return join(known)
 	}
+	return values
 }
 
 // extent returns the lowest and the highest known value. The highest is always positive.
