@@ -124,11 +124,11 @@ func (c config) count(names ...string) (int64, error) {
 }
 
 // unusualKey matches the keys of layouts that this reader cannot size: layers
-// that keep a state, a window or an index, share a cache, attend to an encoder,
-// or count their heads in a way of their own.
+// that keep a state, a window or an index, share a cache, run more than once,
+// attend to an encoder, or count their heads in a way of their own.
 var unusualKey = regexp.MustCompile(`mamba|ssm_|^state_size|^head_size|^linear_|^conv_|hybrid|attn_layer|full_att|block_types?$|block_configs` +
 	`|attention_chunk|^window_size|local_att|^attention_layers|^index_|compress_ratio|kv_shared|use_cla|cross_attention|is_encoder_decoder` +
-	`|multi_query|^attn_config|head_kv|kv_heads|query_groups|attention_groups|_per_layer$|global_head`)
+	`|multi_query|^attn_config|head_kv|kv_heads|query_groups|attention_groups|_per_layer$|global_head|ut_steps`)
 
 func (c config) checkLayersAreAlike() error {
 	for _, key := range slices.Sorted(maps.Keys(c)) {

@@ -39,6 +39,7 @@ func TestALayoutThatIsNotCertainIsRefusedWithItsCause(t *testing.T) {
 		`{"layer_types": ["sliding_attention", "full_attention"], ` + llama70B + `}`:                   "hybrid",
 		`{"sliding_window": 4096, "max_position_embeddings": 8192, ` + llama70B + `}`:                  "sliding_window",
 		`{"text_config": {"attention_chunk_size": 8192, ` + llama70B + `}}`:                            "attention_chunk_size",
+		`{"total_ut_steps": 4, ` + llama70B + `}`:                                                      "total_ut_steps",
 		`{"mamba_d_state": 16, ` + llama70B + `}`:                                                      "mamba_d_state",
 		`{"full_attention_interval": 4, ` + llama70B + `}`:                                             "full_attention_interval",
 		`{"index_head_dim": 128, "kv_lora_rank": 512, ` + llama70B + `}`:                               "index_head_dim",
