@@ -66,6 +66,7 @@ func TestEveryPromiseHoldsAndTheAverageAloneBreaksSome(t *testing.T) {
 		{"Takes a quarter of the load: % of the primary tier pinned", usual, quarter(1), minute, pinned, aboutFivePercent, averageKeeps},
 		{"Takes a quarter of the load: % of its capacity unused", usual, quarter(1), minute, idle(1), 5, averageBreaks},
 		{"The same with 48 workers", usual, quarter(48), minute, idle(48), 5, averageBreaks},
+		{"One disk in four takes a quarter of its load: % pinned", usual, func() tier { return mixed(4, working(1, 40*ms), working(0, ms)) }, 2 * minute, pinned, aboutFivePercent, averageKeeps},
 	} {
 		ours := row.measure(row.host.run(t, backpressure.Local(), row.tier(), row.length, 0))
 		average := row.measure(row.host.run(t, backpressure.IgnoringBacklog(backpressure.Local()), row.tier(), row.length, 0))

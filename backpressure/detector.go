@@ -19,6 +19,10 @@ type Backlog struct {
 	Stalled time.Duration
 	// Queue describes the stores that are still waiting their turn.
 	Queue Queue
+	// Stragglers counts the overtaken stores that began after the newest one that
+	// took a second or more to finish, as on one slow disk among fast ones. It is
+	// zero unless they outnumber what the tier finishes in a second.
+	Stragglers int
 	// Offered is the size in bytes of the store that is being asked about.
 	Offered int64
 	// PrimaryBytes is the primary tier's capacity, or zero if it is unknown.
@@ -41,6 +45,8 @@ type Queue struct {
 	Finished int
 	// Silence is the part of Wait since the tier last finished a store.
 	Silence time.Duration
+	// Lull is the part of Silence since the host last began a store.
+	Lull time.Duration
 }
 
 // usage is what the stores pin, the size of the one offered, and the size of the

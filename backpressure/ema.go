@@ -23,7 +23,7 @@ const (
 // It is safe for concurrent use. A nil or zero EMA admits every store.
 type EMA struct {
 	config Config
-	// calm is set by an ordinary admission, and cleared by a failure or a probe.
+	// calm is set by an ordinary admission, and cleared by a drop, a probe or a failure.
 	// While it is set, a store that can do no harm is admitted without the lock.
 	calm atomic.Bool
 
@@ -33,6 +33,8 @@ type EMA struct {
 	owed      float64       // drops due and not yet made, within ±0.5
 	failures  int           // in a row, counted up to Config.Failures
 	waryUntil time.Time     // Config.Ramp after overload was last total
+	lateUntil time.Time     // one patience after a store last finished past its own
+	graceEnd  time.Time     // when a host that had idled should have caught up
 	stall     float64       // a stalled tier's wait, in seconds per MiB
 	alone     time.Duration // the part of Backlog.Stalled in which only one store waited
 	probes    probes
@@ -73,7 +75,9 @@ func (e *EMA) Admit(b Backlog) bool {
 		}
 		b.Queue = Queue{Stores: b.Stores, Silence: b.Stalled - e.alone}
 	}
-	return e.decide(&b)
+	admitted, ordinary := e.decide(&b)
+	e.setCalm(ordinary)
+	return admitted
 }
 
 func (e *EMA) harmless(b *Backlog) bool {
@@ -82,35 +86,49 @@ func (e *EMA) harmless(b *Backlog) bool {
 		b.Queue.Silence < e.config.MinStall && e.config.Policy == DropShare && !b.Now.IsZero() && pinned+offered <= harmlessShare*primary
 }
 
-func (e *EMA) decide(b *Backlog) bool {
+// decide applies the rules. An ordinary admission is one to a tier in no trouble.
+func (e *EMA) decide(b *Backlog) (admitted, ordinary bool) {
 	c := &e.config
 	pinned, offered, primary := b.usage()
-	stalled := b.Queue.Stores > 1 && b.Queue.Silence >= c.MinStall && b.Queue.Silence >= c.patience(b)
+	waitCounts := !e.hostIsCatchingUp(b)
+	stalled := waitCounts && b.Queue.Stores > 1 && b.Queue.Silence >= c.MinStall && b.Queue.Silence >= c.patience(b)
 	if stalled {
 		e.stall = float64(b.Queue.Silence) * 1e-9 / b.storeMiB()
 	}
 	switch {
 	case b.Stores > 0 && pinned+offered > fullShare*primary:
-		return false
+		return false, false
 	case e.failures == c.Failures:
-		return e.probes.due(b) && !e.drop(e.average.dropShare(c, e.clock)) && e.probes.send(c, b)
+		return e.probes.due(b) && !e.drop(e.average.dropShare(c, e.clock)) && e.probes.send(c, b), false
 	case stalled, pinned > crowdedShare*primary:
-		e.setCalm(false)
-		return e.probes.due(b) && e.probes.send(c, b)
+		return e.probes.due(b) && e.probes.send(c, b), false
 	}
 	share := 0.0
-	if pinned > harmlessShare*primary && b.Queue.Stores >= c.Parallelism {
+	switch harmless := harmlessShare * primary; {
+	case !waitCounts || pinned <= harmless:
+	case b.Stragglers >= c.Parallelism && b.Now.Before(e.lateUntil) && pinned/float64(b.Stores)*float64(b.Stragglers) > harmless:
+		share = 1
+	case b.Queue.Stores >= c.Parallelism:
 		share = e.overload(b)
 	}
 	if (c.Policy == DropAll || b.Now.IsZero()) && (b.Stores > 0 || e.failures > 0) {
 		share = max(share, e.average.dropShare(c, e.clock))
 	}
 	if share > 0 && e.drop(share) {
-		return false
+		return false, false
 	}
 	e.probes.pause = 0
-	e.setCalm(e.failures == 0)
-	return true
+	return true, e.failures == 0
+}
+
+// hostIsCatchingUp is true for a moment after the host has idled, since it may offer
+// new stores before it collects the finished ones. A hung tier looks the same, so
+// the grace is not given again until the stores from before it have left the queue.
+func (e *EMA) hostIsCatchingUp(b *Backlog) bool {
+	if grace := e.config.MinStall / 2; b.Queue.Lull > e.config.MinStall && e.calm.Load() && e.graceEnd.Sub(b.Now) <= grace-b.Queue.Wait {
+		e.graceEnd = b.Now.Add(grace)
+	}
+	return b.Now.Before(e.graceEnd)
 }
 
 // setCalm writes only a change, because an atomic store is slow.
@@ -156,6 +174,9 @@ func (e *EMA) Observe(bytes int64, took time.Duration, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.stall, e.alone = 0, 0
+	if patience := c.patience(&Backlog{Bytes: bytes}); took > patience {
+		e.lateUntil = e.clock.now().Add(patience)
+	}
 	if err != nil {
 		e.setCalm(false)
 		if e.failures = min(e.failures, c.Failures-1) + 1; e.failures == c.Failures {

@@ -47,11 +47,31 @@ func TestAHealthyTierKeepsItsStoresHoweverTheyArrive(t *testing.T) {
 			"collected every 250 ms":    {host{load: bursts(200, 250*ms, 0)}, collected(250*ms, working(1, nvme/2))},
 			"collected every 900 ms":    {host{load: bursts(400, 900*ms, 0)}, collected(900*ms, working(1, nvme))},
 			"collected after idling":    {host{load: idling, collectsLate: true}, working(1, nvme/2)},
+			"offered before collecting": {host{load: idling, collectsLate: true, offersFirst: true}, working(1, nvme/2)},
+			"the same, 200 a step":      {host{load: bursts(200, 3*sec, 0), collectsLate: true, offersFirst: true}, working(1, nvme)},
 			"slow for 2 s in every 20":  {host{load: poisson(100, 4)}, slowing(ms)},
 			"a fast disk, slow for 2 s": {host{load: poisson(200, 4)}, slowing(nvme)},
 		} {
 			c.host.primary = roomy
 			assert.LessOrEqual(t, c.host.run(t, t.preset(), c.tier, 45*sec, t.seed).dropped(0, never), 0.1, name)
+		}
+	})
+}
+
+func TestAHungTierGetsOnlyOneMoreBurstFromAHostThatIdles(t *testing.T) {
+	h := simulate(t, backpressure.Local(), bursts(50, 3*sec, 0), endsAt(never, nil), time.Minute, 0)
+	assert.LessOrEqual(t, h.admitted(0, never), 2*50+10, "two bursts and ten probes")
+}
+
+func TestAFewLateStoresAreNoReasonToShedATierThatPinsOverFivePercent(t *testing.T) {
+	forEachTrial(t, func(t trial) {
+		for name, tier := range map[string]tier{
+			"in quick stores": mixed(100, endsAfter(3*sec, nil), objectStore()),
+			"in lost stores":  during(0, 900*ms, endsAt(never, nil), hiccuping(0, ms, 100, 2*sec)),
+		} {
+			h := host{load: poisson(300, 4), primary: 3000}.run(t, t.preset(), tier, 30*sec, t.seed)
+			require.Greater(t, h.mostPinned(0), 5.0, name)
+			assert.Zero(t, h.dropped(10*sec, never), name)
 		}
 	})
 }

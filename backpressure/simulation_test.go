@@ -178,6 +178,7 @@ type host struct {
 	primary      int   // chunks; zero if the tracker is not told
 	chunkBytes   int64 // 1 MiB if zero
 	collectsLate bool  // It finishes jobs only when it next has a store to offer.
+	offersFirst  bool  // With collectsLate: it finishes them after the step's offers.
 	// Its clock steps back by so much at that time.
 	stepsBack, stepsAt time.Duration
 }
@@ -214,12 +215,17 @@ func (h host) run(t testing.TB, detector backpressure.Detector, tier tier, lengt
 	rng, pinned, lost := rand.New(rand.NewPCG(seed, 1)), 0, 0
 	for at := time.Duration(0); ; {
 		pause, chunks := h.load(len(result.stores), rng)
+		lastStep := at
 		if at += pause; at >= length {
 			return result
 		}
-		for ; len(inFlight) > 0 && inFlight[0].end <= at; inFlight = inFlight[1:] {
+		collectAt := at
+		if h.offersFirst {
+			collectAt = lastStep
+		}
+		for ; (pause > 0 || !h.offersFirst) && len(inFlight) > 0 && inFlight[0].end <= collectAt; inFlight = inFlight[1:] {
 			if now = inFlight[0].end; h.collectsLate {
-				now = at
+				now = collectAt
 			}
 			inFlight[0].job.Finish(jobs.Result{Err: inFlight[0].err})
 			pinned -= inFlight[0].chunks

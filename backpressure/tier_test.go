@@ -299,7 +299,7 @@ func TestCancelledStoresBesideAForgottenJobAreNoStall(t *testing.T) {
 	assert.Zero(t, simulate(t, backpressure.Local(), load, forgetting(tier, 10), 10*time.Minute, 0).dropped(0, never))
 }
 
-func TestOneSlowDiskAmongFastOnesPinsAboutHalfAtMost(t *testing.T) {
+func TestOneSlowDiskAmongFastOnesDoesNotGrowTheBacklog(t *testing.T) {
 	for name, load := range loads {
 		fast, slow := working(0, ms), working(1, 40*ms)
 		tier := func(a arrival) (time.Duration, error) {
@@ -308,6 +308,6 @@ func TestOneSlowDiskAmongFastOnesPinsAboutHalfAtMost(t *testing.T) {
 			}
 			return slow(a)
 		}
-		assert.LessOrEqual(t, simulate(t, backpressure.Local(), load, tier, 2*time.Minute, 0).mostPinned(0), 55.0, name)
+		assert.LessOrEqual(t, simulate(t, backpressure.Local(), load, tier, 2*time.Minute, 0).mostInFlight, 200, name)
 	}
 }

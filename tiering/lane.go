@@ -41,8 +41,8 @@ type jobNode struct {
 	earlier, later *jobNode
 	openJob
 	// These are for the lane's storeQueue.
-	queued         bool
-	finishedBefore int
+	queued, straggling bool
+	finishedBefore     int
 }
 
 // A lane is one tier's jobs in one direction.

@@ -33,7 +33,7 @@ func (l *lane) describe(b *backpressure.Backlog, offered int64) {
 	chunkBytes := t.config.ChunkBytes
 	b.Offered, b.PrimaryBytes = offered*chunkBytes, min(int64(t.config.PrimaryChunks), t.maxChunks)*chunkBytes
 	// These are times, and one that is never reached gives a wait of zero.
-	var unanswered, second time.Duration = math.MaxInt64, math.MaxInt64
+	var unanswered, second, newest time.Duration = math.MaxInt64, math.MaxInt64, math.MaxInt64
 	l.mu.Lock()
 	b.Stores, b.Bytes, b.Queue.Stores = l.inFlight, l.pinned*chunkBytes, q.length
 	if q.unanswered != nil {
@@ -43,7 +43,11 @@ func (l *lane) describe(b *backpressure.Backlog, offered int64) {
 		b.Queue.FirstBytes = q.first.chunks * chunkBytes
 	}
 	if q.length > 1 {
-		second, b.Queue.Finished = q.first.later.began, q.finished-q.first.later.finishedBefore
+		second, newest = q.first.later.began, l.ring.earlier.began
+		b.Queue.Finished = q.finished - q.first.later.finishedBefore
+	}
+	if q.stragglers > q.pace {
+		b.Stragglers = q.stragglers
 	}
 	finishedAt, failed := q.finishedAt, q.failed
 	l.mu.Unlock()
@@ -53,6 +57,7 @@ func (l *lane) describe(b *backpressure.Backlog, offered int64) {
 	_, now := l.now()
 	b.Now, b.Stalled = l.timeAt(now), max(0, now-unanswered)
 	b.Queue.Wait, b.Queue.Silence = max(0, now-second), max(0, now-max(second, finishedAt))
+	b.Queue.Lull = min(b.Queue.Silence, max(0, now-newest))
 }
 
 // A detector may be the host's own code, so the calls below hold no lock and

@@ -68,7 +68,7 @@ func TestTheDetectorSeesTheBacklogAndEachFinishedStore(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		require.Equal(t, backpressure.Backlog{
 			Stores: 2, Bytes: 300, Stalled: 3 * time.Second, Offered: 100, PrimaryBytes: 800,
-			Queue: backpressure.Queue{Stores: 2, FirstBytes: 100, Wait: 2 * time.Second, Silence: 2 * time.Second},
+			Queue: backpressure.Queue{Stores: 2, FirstBytes: 100, Wait: 2 * time.Second, Silence: 2 * time.Second, Lull: 2 * time.Second},
 		}, backlog())
 		require.WithinDuration(t, began.Add(3*time.Second), detector.backlog.Now, time.Microsecond)
 
@@ -97,9 +97,11 @@ func TestTheBacklogMatchesItsDefinitionsInAnyOrderOfEvents(t *testing.T) {
 		require.NoError(t, err)
 		var open []store
 		var begun, finished, newestFinished, begunAtFinish int
+		var newestSlow, pace int
 		finishedAt := now
 		t.Repeat(map[string]func(*rapid.T){
-			"wait": func(*rapid.T) { now = now.Add(30 * time.Millisecond) },
+			"wait":      func(*rapid.T) { now = now.Add(30 * time.Millisecond) },
+			"wait long": func(*rapid.T) { now = now.Add(time.Second) },
 			"start": func(*rapid.T) {
 				begun++
 				open = append(open, store{tracker.StartCascade(1, begun), begun, finished, now})
@@ -111,6 +113,9 @@ func TestTheBacklogMatchesItsDefinitionsInAnyOrderOfEvents(t *testing.T) {
 				i, err := rapid.IntRange(0, len(open)-1).Draw(t, "store"), rapid.SampledFrom([]error{nil, errDisk, context.Canceled}).Draw(t, "err")
 				open[i].job.Finish(jobs.Result{Err: err})
 				if !errors.Is(err, context.Canceled) || now.Sub(open[i].began) >= 100*time.Millisecond {
+					if took := now.Sub(open[i].began); took >= time.Second {
+						newestSlow, pace = max(newestSlow, open[i].serial), int(float64(finished-open[i].finishedBefore)/took.Seconds())
+					}
 					finished, newestFinished, begunAtFinish, finishedAt = finished+1, max(newestFinished, open[i].serial), begun, now
 				}
 				open = slices.Delete(open, i, i+1)
@@ -131,10 +136,16 @@ func TestTheBacklogMatchesItsDefinitionsInAnyOrderOfEvents(t *testing.T) {
 				if len(queue) > 1 {
 					want.Wait, want.Finished = now.Sub(queue[1].began), finished-queue[1].finishedBefore
 					want.Silence = min(want.Wait, now.Sub(finishedAt))
+					want.Lull = min(want.Silence, now.Sub(queue[len(queue)-1].began))
+				}
+				stragglers := len(after(newestSlow)) - len(queue)
+				if stragglers <= pace {
+					stragglers = 0
 				}
 				tracker.AdmitStore(1, 1)
 				require.Equal(t, want, detector.backlog.Queue)
 				require.Equal(t, stalled, detector.backlog.Stalled)
+				require.Equal(t, stragglers, detector.backlog.Stragglers)
 			},
 		})
 	})
