@@ -42,12 +42,12 @@ type Summary struct {
 	// FilesShareIDs is true if several files were taken to share ids, and no flag said so.
 	FilesShareIDs bool
 
-	lengthDoubt, scopeDoubt error
+	paceDoubt, lengthDoubt, scopeDoubt error
 }
 
 // Warnings are sentences for the user about what was assumed.
 func (s Summary) Warnings() (warnings []string) {
-	for _, doubt := range []error{s.TimeDoubt, s.lengthDoubt, s.scopeDoubt} {
+	for _, doubt := range []error{s.TimeDoubt, s.paceDoubt, s.lengthDoubt, s.scopeDoubt} {
 		if doubt != nil {
 			warnings = append(warnings, doubt.Error())
 		}

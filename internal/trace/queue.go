@@ -1,6 +1,9 @@
 package trace
 
-import "cmp"
+import (
+	"cmp"
+	"time"
+)
 
 // stream is a file of requests, or a session.
 type stream interface {
@@ -15,11 +18,13 @@ type queued struct {
 	stream
 	head        Request
 	sessionName string
+	began       time.Duration // of a file's first request; zero for a session
 	place       int
 }
 
 // queue is a heap of streams, by the time of their next request. At equal times,
-// sessions go by their file's name, and other files go in the order given.
+// sessions go by their file's name. Of other files, the one that began earlier goes
+// first, so that the parts of a log follow one another whatever their names.
 type queue []*queued
 
 func (q queue) Len() int      { return len(q) }
@@ -30,7 +35,7 @@ func (q queue) Less(i, j int) bool {
 	if a.head.At != b.head.At {
 		return a.head.At < b.head.At
 	}
-	return cmp.Or(cmp.Compare(a.sessionName, b.sessionName), cmp.Compare(a.place, b.place)) < 0
+	return cmp.Or(cmp.Compare(a.sessionName, b.sessionName), cmp.Compare(a.began, b.began), cmp.Compare(a.place, b.place)) < 0
 }
 
 func (q *queue) Push(item any) { *q = append(*q, item.(*queued)) }

@@ -236,7 +236,11 @@ func (r *Reader) addSessions(f *file) (err error) {
 func (r *Reader) add(s stream, sessionName string) error {
 	head, more, err := s.next()
 	if more {
-		heap.Push(&r.queue, &queued{stream: s, head: head, sessionName: sessionName, place: len(r.queue)})
+		entry := &queued{stream: s, head: head, sessionName: sessionName, place: len(r.queue)}
+		if _, isFile := s.(*file); isFile {
+			entry.began = head.At
+		}
+		heap.Push(&r.queue, entry)
 	}
 	return err
 }
@@ -246,6 +250,11 @@ func (r *Reader) Summary() Summary {
 	summary := r.summary
 	summary.Span = r.latest - r.earliest
 	summary.BlockTokens = cmp.Or(summary.BlockTokens, r.options.BlockTokens, DefaultBlockTokens)
+	// Whole seconds from zero look like milliseconds, and only the pace gives them away.
+	if r.options.TimeUnit == 0 && summary.TimeUnit == time.Millisecond && summary.TimeDoubt == nil &&
+		summary.Span > 0 && summary.Requests > max(1000, 2*summary.Span.Milliseconds()) {
+		summary.paceDoubt = errors.New("over 2,000 requests a second arrive if the timestamps are milliseconds; give -time-unit s if they are seconds")
+	}
 	return summary
 }
 

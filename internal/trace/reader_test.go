@@ -310,6 +310,30 @@ func TestFilesShareIDsUnlessTheyOverlapAndCountTheirOwn(t *testing.T) {
 	assert.Equal(t, []string{"0s 512/512 1 [1]", "1ms 512/512 1 [2]", "2ms 512/512 1 [1]"}, got)
 }
 
+func TestPartsOfALogThatMeetAtOneTimestampFollowOneAnotherWhateverTheirNames(t *testing.T) {
+	const line = `{"timestamp": %d, "hash_ids": [%d]}` + "\n"
+	dir := folder(t, "part9.jsonl", fmt.Sprintf(line+line, 0, 1, 5, 2), "part10.jsonl", fmt.Sprintf(line+line, 5, 1, 8, 2))
+	got, _, err := readPaths(t, strict, dir)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"0s 512/512 1 [1]", "5ms 512/512 1 [2]", "5ms 512/512 1 [1]", "8ms 512/512 1 [2]"}, got)
+}
+
+func TestWholeSecondsInAMooncakeTraceAreGivenAwayByThePace(t *testing.T) {
+	warnings := func(o trace.Options, perUnit int) []string {
+		var text strings.Builder
+		for i := range 2000 {
+			fmt.Fprintf(&text, `{"timestamp": %d, "hash_ids": [1]}`+"\n", i/perUnit)
+		}
+		r := o.NewReader(strings.NewReader(text.String()))
+		_, err := readAll(r)
+		require.NoError(t, err)
+		return r.Summary().Warnings()
+	}
+	assert.Contains(t, fmt.Sprint(warnings(strict, 3)), "-time-unit s")
+	assert.Empty(t, warnings(strict, 1))
+	assert.Empty(t, warnings(withFlags(t, "-time-unit ms"), 3))
+}
+
 func TestAFailedReadIsNotTheEndOfTheTrace(t *testing.T) {
 	r := lenient.NewReader(io.MultiReader(strings.NewReader(`{"hash_ids": [1`), iotest.ErrReader(io.ErrClosedPipe)))
 	for range 2 {
