@@ -56,7 +56,7 @@ func (s Snapshot) toJSON() snapshotJSON[[]seriesJSON] {
 // more than 16 MiB or 32,768 series, and then leaves s as it was.
 func (s *Snapshot) UnmarshalJSON(data []byte) error {
 	if string(data) == "null" {
-		return nil // as encoding/json asks
+		return nil // By the convention of encoding/json, null changes nothing.
 	}
 	if s == nil {
 		return errors.New("tierstat snapshot: decoding into a nil pointer")

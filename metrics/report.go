@@ -46,7 +46,7 @@ func (in *reportJSON[Delta]) version() int { return in.Version }
 func (r Report) MarshalJSON() ([]byte, error) {
 	data, err := json.Marshal(reportJSON[snapshotJSON[[]seriesJSON]]{reportVersion, r.Time.UTC().Format(time.RFC3339Nano), &r.Elapsed, r.Metadata, r.Delta.toJSON()})
 	if len(data) > maxSnapshotBytes {
-		// Rare enough that reading it back is the simplest check of every limit.
+		// Such a report is rare, and reading it back is the simplest check of every limit.
 		err = new(Report).decode(data)
 	}
 	if err != nil {
@@ -60,7 +60,7 @@ func (r Report) MarshalJSON() ([]byte, error) {
 // r as it was.
 func (r *Report) UnmarshalJSON(data []byte) error {
 	if string(data) == "null" {
-		return nil // as encoding/json asks
+		return nil // By the convention of encoding/json, null changes nothing.
 	}
 	if r == nil {
 		return errors.New("tierstat report: decoding into a nil pointer")

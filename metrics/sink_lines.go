@@ -31,7 +31,7 @@ func NewJSONLinesSink(w io.Writer) Sink {
 // if need be. A last line that a crash cut off spoils no new report. The file is
 // open only during a write, so it can be rotated and there is nothing to close.
 func NewFileSink(path string) (Sink, error) {
-	path, err := filepath.Abs(path) // the host may change its directory later
+	path, err := filepath.Abs(path) // The host may change its directory later.
 	if err == nil {
 		err = appendTo(path, func(*os.File) error { return nil })
 	}
@@ -89,7 +89,7 @@ func (l *lineWriter) write(w io.Writer, report Report) error {
 		line = slices.Insert(line, 0, '\n')
 	}
 	line = append(line, '\n')
-	l.midLine = true // in case w panics
+	l.midLine = true // This stands if w panics.
 	n, err := w.Write(line)
 	if n <= 0 {
 		l.midLine = wasMidLine

@@ -50,7 +50,7 @@ func logValue(s Series) slog.Value {
 		return slog.GroupValue(slog.Uint64("count", h.Count()), slog.Float64("sum", h.Sum()),
 			slog.Float64("p50", h.Quantile(0.5).Seconds()), slog.Float64("p99", h.Quantile(0.99).Seconds()))
 	case s.Metric.row().Kind == KindCounter && !s.Metric.countsTime() && s.Value < 0x1p64:
-		return slog.Uint64Value(uint64(s.Value)) // as text, a float would be 1.048576e+06
+		return slog.Uint64Value(uint64(s.Value)) // A float would be logged as 1.048576e+06.
 	}
 	return slog.Float64Value(s.Value)
 }

@@ -20,9 +20,9 @@ func (r Request) Lookup(tier int, key lookup.Key, result lookup.Result, took tim
 	if s == nil {
 		return
 	}
-	// This is lookupLocked for a plain hit or miss. Every other case leaves by a
-	// last call, so that little is saved to the stack. The bucket comes first,
-	// because releasing a lock waits for all the work inside it.
+	// A plain hit or miss is counted here, with no call that would spill registers.
+	// Every other case goes to lookupLocked. The bucket is found before the lock is
+	// taken, because an unlock waits for all the work before it.
 	sh, bucket := s.shard, hist.BucketOf(took)
 	if !sh.mu.TryLock() {
 		r.lookupWhenFree(tier, key, result, took)

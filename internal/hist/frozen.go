@@ -118,7 +118,7 @@ func combine(f, g *Frozen) *Frozen {
 	if f == nil {
 		f = &Frozen{first: g.first}
 	} else if g.count > maxCount-f.count {
-		return f // saturated
+		return f // The count would overflow, so it stays where it is.
 	}
 	first := min(f.first, g.first)
 	counts := make([]uint64, max(f.end(), g.end())-first)

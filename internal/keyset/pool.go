@@ -32,7 +32,7 @@ const (
 func newTable(class int) *table {
 	slotsPerKey := 8
 	if class > 12 {
-		slotsPerKey = 4 // past the CPU's caches, misses cost more than collisions
+		slotsPerKey = 4 // In a table this large, cache misses cost more than collisions.
 	}
 	return &table{slots: make([]uint32, slotsPerKey<<class), keys: make([]lookup.Key, 1<<class)}
 }

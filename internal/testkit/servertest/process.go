@@ -53,7 +53,7 @@ func Start(tb testing.TB, cmd *exec.Cmd) *Process {
 	started := make(chan error)
 	go func() {
 		defer close(p.exited)
-		runtime.LockOSThread() // to Linux, the parent is this thread
+		runtime.LockOSThread() // Linux takes this thread for the parent.
 		err := cmd.Start()
 		if started <- err; err == nil {
 			_ = cmd.Wait() // Wait reports the exit code
@@ -61,7 +61,7 @@ func Start(tb testing.TB, cmd *exec.Cmd) *Process {
 	}()
 	require.NoError(tb, <-started)
 	tb.Cleanup(func() {
-		_ = cmd.Process.Kill() // it may have ended already
+		_ = cmd.Process.Kill() // It may have ended already.
 		<-p.exited
 		if tb.Failed() {
 			tb.Logf("%v printed:\n%s", cmd.Args, p.Output())

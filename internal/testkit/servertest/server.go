@@ -28,7 +28,7 @@ type Binary struct {
 // share the result among subtests.
 func Build(tb testing.TB) Binary {
 	tb.Helper()
-	path := filepath.Join(tb.TempDir(), "server.exe") // Windows needs the suffix, and no one else minds
+	path := filepath.Join(tb.TempDir(), "server.exe") // Windows needs the suffix.
 	build := exec.CommandContext(tb.Context(), "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "github.com/tierstat/tierstat/examples/server")
 	output, err := build.CombinedOutput()
 	require.NoError(tb, err, "%s", output)
