@@ -7,7 +7,7 @@ import (
 
 const (
 	maxChunkBlocks = 1024
-	// sameWidthEvents is how many stores in a row must be equally long to be taken for whole chunks.
+	// sameWidthEvents is how many stores must be equally long to be taken for whole chunks.
 	sameWidthEvents = 8
 )
 
@@ -91,13 +91,12 @@ func (o *Observer) storeRestOfChunk(t *tier, end uint64, marks mark) {
 func (t *tier) canLoadUpTo(b *block) bool { return t.chunkBlocks <= 1 || b.is(endsChunk) }
 
 // learnWidth finds the chunk size of a tier whose events list their blocks.
+// Events are chunks only if every one is equally long.
 func (t *tier) learnWidth(width, events int) {
-	if width != t.width {
-		t.width, t.sameWidth = width, 0
-	}
-	t.sameWidth = min(t.sameWidth+events, sameWidthEvents)
+	t.uneven = t.uneven || t.sameWidth > 0 && width != t.width
+	t.width, t.sameWidth = width, min(t.sameWidth+events, sameWidthEvents)
 	t.chunkBlocks = 1
-	if t.offloads && t.sameWidth == sameWidthEvents {
+	if t.offloads && !t.uneven && t.sameWidth == sameWidthEvents {
 		t.chunkBlocks = min(width, maxChunkBlocks)
 	}
 }
@@ -162,7 +161,7 @@ type departed struct {
 }
 
 func (o *Observer) noteDeparture(b *block) {
-	if o.primary.chunkBlocks > 1 {
+	if o.primary.chunkBlocks != 1 {
 		o.departed.blocks = append(o.departed.blocks, *b)
 	}
 }

@@ -11,7 +11,7 @@ func (o *Observer) storedOnDevice(r *run) {
 	hashes := r.hashes
 	// The blocks up to loaded came from a lower tier. Those up to possible may have.
 	loaded, possible, doubter := o.loadable(hashes)
-	if possible > 0 && o.continuesComputing(&r.first) {
+	if o.continuesComputing(&r.first) {
 		loaded, possible = 0, 0
 	}
 	o.creditLoads(hashes[:loaded])
@@ -34,27 +34,23 @@ func (o *Observer) storedOnDevice(r *run) {
 			doubter.reset.loads++
 		}
 		if i == len(hashes)-1 && i >= possible {
-			b.marks |= justComputed
-			o.computedNow = append(o.computedNow, hash)
+			if _, below := o.holder(hash); below != nil {
+				b.marks |= passedOver
+			}
 		}
 	}
 }
 
-// continuesComputing reports whether a store is the next step of a long prompt.
-// An engine looks in its lower tiers only before a prompt's first step.
+// continuesComputing reports whether a store is the next step of a prompt that
+// is being computed although a lower tier holds its blocks. An engine looks in
+// its lower tiers only before a prompt's first step.
 func (o *Observer) continuesComputing(e *event) bool {
 	parent := o.device.held.find(e.parent)
-	return e.hasParent && parent != nil && parent.is(justComputed)
-}
-
-// ageComputed takes the justComputed mark off the blocks that have had it for two batches.
-func (o *Observer) ageComputed() {
-	for _, hash := range o.computedBefore {
-		if b := o.device.held.find(hash); b != nil {
-			b.marks &^= justComputed
-		}
+	if !e.hasParent || parent == nil || !parent.is(passedOver) {
+		return false
 	}
-	o.computedBefore, o.computedNow = o.computedNow, emptied(o.computedBefore)
+	parent.marks &^= passedOver
+	return true
 }
 
 // loadable returns how many leading blocks the lower tiers certainly held, and
@@ -111,8 +107,7 @@ func (o *Observer) leftDevice(b *block) {
 	if !b.is(loadInDoubt) {
 		return
 	}
-	// A wiped tier would have stored the block again by now.
 	if source := o.lowerTiers()[b.source]; source.reset != nil && source.offloads {
-		o.survived(source)
+		source.reset.storeDue = true
 	}
 }

@@ -18,11 +18,17 @@ func (g *group) choose(b *Batch) (replaced bool) {
 	before := *g
 	for i := 0; i < len(b.events) && !g.final; i++ {
 		e := &b.events[i]
-		if final := e.fullAttention || e.group == noGroup && onDevice(b.media[e.medium]); e.action == stored && (final || !g.chosen) {
-			g.index, g.chosen, g.final = e.group, true, final
+		if e.action != stored || g.chosen && !e.fullAttention {
+			continue
+		}
+		// A GPU that names no group has only group 0.
+		if e.group != noGroup || onDevice(b.media[e.medium]) {
+			g.index, g.chosen, g.final = max(0, e.group), true, e.fullAttention
 		}
 	}
-	return before.chosen && before.index != noGroup && before.index != g.index
+	replaced = before.chosen && before.index != g.index
+	g.hybrid = g.hybrid || replaced
+	return replaced
 }
 
 // follows reports whether an event counts. Until a store has named a group, every event does.

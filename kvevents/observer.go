@@ -30,8 +30,6 @@ type Observer struct {
 	// computedAfterWipe counts blocks whose cause was known too late to tell the tracker.
 	computedAfterWipe uint64
 	departed          departed
-	// These are the blocks with the justComputed mark.
-	computedNow, computedBefore []uint64
 
 	// These keep their memory from batch to batch.
 	batch     Batch
@@ -46,6 +44,8 @@ type layout struct {
 	group group
 	// blockTokens is the size of a block on the GPU, or 0 while it is unknown.
 	blockTokens int
+	// sized is whether this run of the engine has stored a block on the GPU.
+	sized bool
 }
 
 // NewObserver returns an observer for an engine whose tiers are empty. Call
@@ -116,14 +116,13 @@ func (o *Observer) Restarted() {
 	// The engine may have been restarted to change its sizes.
 	*o.device = tier{number: tiering.Device, seen: o.device.seen}
 	*o.primary = tier{number: tiering.Primary, seen: o.primary.seen}
-	o.layout.group, o.joinedLate = group{}, false
+	o.layout, o.joinedLate = layout{blockTokens: o.layout.blockTokens}, false
 }
 
 func (o *Observer) observe(b *Batch) (err error) {
 	o.now = b.time
 	o.learnLayout(b)
 	o.departed.forgetOldest()
-	o.ageComputed()
 	var tiers [maxBatchMedia]*tier
 	for i := range b.events {
 		e := &b.events[i]
@@ -144,6 +143,7 @@ func (o *Observer) observe(b *Batch) (err error) {
 		o.extendRun(e, tiers[e.medium], b.hashesOf(e))
 	}
 	o.finishRun()
+	o.judgeSilence()
 	o.deduceUnseenBlocks()
 	return errors.Join(err, o.limitBlocks())
 }
@@ -152,9 +152,12 @@ var errTooManyTiers = fmt.Errorf("kvevents: %w: only the first %d media besides 
 
 // learnLayout reads the batch's group and block size, and makes a tracker that suits them.
 func (o *Observer) learnLayout(b *Batch) {
-	settled := o.layout.group.final && o.layout.blockTokens > 0
-	if o.layout.group.choose(b) { // What was counted so far was another group's.
-		o.missed()
+	if o.layout.group.choose(b) {
+		// All that was counted was another group's, so counting begins again.
+		for _, t := range o.tiers {
+			*t = tier{number: t.number, medium: t.medium, incomplete: o.joinedLate}
+		}
+		o.tracker, o.layout.sized = nil, false
 	}
 	tokens := 0
 	for i := range b.events {
@@ -162,12 +165,14 @@ func (o *Observer) learnLayout(b *Batch) {
 			tokens = int(e.blockTokens)
 		}
 	}
+	sized := o.layout.sized
+	o.layout.sized = sized || tokens > 0
 	// SGLang gives the length of a last, partial page as its block size.
-	if settled || tokens == 0 {
+	if sized || tokens == 0 {
 		tokens = max(tokens, o.layout.blockTokens)
 	}
 	// Counts of blocks cannot go on after a restart that changed their size.
-	resized := !settled && o.layout.blockTokens > 0 && tokens != o.layout.blockTokens
+	resized := !sized && o.layout.blockTokens > 0 && tokens != o.layout.blockTokens
 	before := o.blockBytes()
 	o.layout.blockTokens = tokens
 	if o.tracker == nil || resized || o.blockBytes() != before {

@@ -3,6 +3,7 @@ package kvevents_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -97,12 +98,16 @@ func TestRules(t *testing.T) {
 			figures{"computed new": 4, "computed evicted": 1, "computed unused": 2, "loaded 0:primary": 1, "holds device": 4, "holds 0:primary": 3},
 		},
 		"so are those in the next step of the same prompt": {
-			inCPU(removed("CPU", 1), stored("GPU", 1), stored("GPU", 2, 3).After(1)),
-			figures{"computed new": 4, "computed evicted": 1, "computed unused": 2, "holds device": 3, "holds 0:primary": 3},
+			inCPU(removed("CPU", 1), stored("GPU", 1, 2), stored("GPU", 3).After(2), stored("GPU", 4).After(3)),
+			figures{"computed new": 4, "computed evicted": 1, "computed unused": 3, "holds device": 4, "holds 0:primary": 3},
 		},
 		"but a later prompt that hits the GPU loads them": {
-			inCPU(removed("CPU", 1), stored("GPU", 1), stored("GPU", 9), stored("GPU", 2, 3).After(1)),
-			figures{"computed new": 5, "computed evicted": 1, "loaded 0:primary": 2, "holds device": 4, "holds 0:primary": 3},
+			inCPU(removed("CPU", 1), stored("GPU", 1, 2), stored("GPU", 3).After(2), removed("GPU", 3), stored("GPU", 3).After(2)),
+			figures{"computed new": 4, "computed evicted": 1, "computed unused": 2, "loaded 0:primary": 1, "holds device": 3, "holds 0:primary": 3},
+		},
+		"a load may follow a block that no lower tier held": {
+			inCPU(removed("CPU", 1), stored("GPU", 1), stored("GPU", 2, 3).After(1)),
+			figures{"computed new": 4, "computed evicted": 1, "loaded 0:primary": 2, "holds device": 3, "holds 0:primary": 3},
 		},
 		"without offloading, what the GPU evicted is computed again": {
 			[]event{stored("GPU", 1, 2), removed("GPU", 2), stored("GPU", 2).After(1)},
@@ -137,6 +142,10 @@ func TestRules(t *testing.T) {
 			append(described, inGroup(stored("GPU", 1, 2, 3, 4, 5, 6, 99), 0, "full_attention")),
 			figures{"computed new": 1, "computed unused": 2, "loaded 0:primary": 4, "holds device": 7, "holds 0:primary": 40},
 		},
+		"listed blocks are no chunks if their number varies": {
+			slices.Concat([]event{stored("CPU", 77, 78, 79).With("group_idx", 0)}, described, []event{stored("GPU", 1, 2)}),
+			figures{"loaded 0:primary": 2, "holds device": 2, "holds 0:primary": 43},
+		},
 		"blocks that two chunks share stay until both have gone": {
 			inChunks(stored("GPU", 1, 2, 3, 4, 5, 6, 17, 18), offloaded("CPU", 18), removed("CPU", 8)),
 			figures{"computed new": 10, "computed unused": 2, "loaded 0:primary": 4, "holds device": 8, "holds 0:primary": 8},
@@ -144,6 +153,10 @@ func TestRules(t *testing.T) {
 		"a chunk may be announced after its blocks have left the GPU": {
 			inChunks(stored("GPU", 11, 12, 13, 14), removed("GPU", 14, 13, 12, 11), offloaded("CPU", 14)),
 			figures{"computed new": 12, "holds 0:primary": 12},
+		},
+		"even the first chunk": {
+			[]event{stored("GPU", 1, 2, 3, 4), removed("GPU", 4, 3, 2, 1), offloaded("CPU", 4)},
+			figures{"computed new": 4, "holds 0:primary": 4},
 		},
 		"or after a reset": {
 			inChunks(stored("GPU", 11, 12, 13, 14), eventtest.Cleared, offloaded("CPU", 14), removed("CPU", 8)),
@@ -162,9 +175,13 @@ func TestRules(t *testing.T) {
 			inCPU(eventtest.Cleared, stored("GPU", 1, 2), removed("CPU", 4)),
 			figures{"computed new": 4, "loaded 0:primary": 2, "holds device": 2, "holds 0:primary": 3, "clears device": 1},
 		},
-		"so does a block that leaves the GPU without a second store": {
-			inCPU(eventtest.Cleared, stored("GPU", 1, 2), removed("GPU", 2)),
+		"so does a block that leaves the GPU and is not stored again": {
+			append(inCPU(eventtest.Cleared, stored("GPU", 1, 2), removed("GPU", 2)), slices.Repeat([]event{removed("GPU")}, 20)...),
 			figures{"computed new": 4, "loaded 0:primary": 2, "holds device": 1, "holds 0:primary": 4, "clears device": 1},
+		},
+		"but its store may be announced after it has left": {
+			inCPU(eventtest.Cleared, stored("GPU", 1, 2), removed("GPU", 2, 1), offloaded("CPU", 1, 2)),
+			figures{"computed new": 4, "computed cleared": 2, "holds 0:primary": 2, "clears device": 1, "clears 0:primary": 1},
 		},
 		"a second store shows that it was wiped": {
 			inCPU(eventtest.Cleared, stored("GPU", 1, 2), offloaded("CPU", 1, 2), stored("GPU", 3).After(2)),
@@ -230,6 +247,19 @@ func TestRules(t *testing.T) {
 			inCPU(removed("GPU", 7)),
 			figures{"computed new": 4, "holds 0:primary": 4},
 		},
+		"storage may have blocks from before the engine started": {
+			inCPU(removed("STORAGE", 7)),
+			figures{"computed new": 4, "holds 0:primary": 4, "incomplete 1:storage": 1},
+		},
+
+		"an event that names no group is of group 0": {
+			[]event{stored("GPU", 1, 2), inGroup(stored("GPU", 3), 0, "full_attention"), removed("GPU", 1).With("group_idx", 0)},
+			figures{"computed new": 3, "holds device": 2},
+		},
+		"a full-attention group that comes late replaces the first": {
+			[]event{inGroup(stored("GPU", 2, 3), 0, "sliding_window"), inGroup(stored("GPU", 1, 2, 3), 1, "full_attention")},
+			figures{"computed new": 3, "holds device": 3},
+		},
 		"a model with only a sliding window is followed": {
 			[]event{inGroup(stored("GPU", 1, 2), 0, "sliding_window")},
 			figures{"computed new": 2, "holds device": 2},
@@ -239,6 +269,11 @@ func TestRules(t *testing.T) {
 			assert.Equal(t, c.want, figuresOf(play(t, kvevents.Config{}, c.events...).Stats()))
 		})
 	}
+}
+
+func TestAStoreOfSeveralBlocksStandsAloneInItsBatch(t *testing.T) {
+	o := observer(t, kvevents.Config{}, batch(stored("CPU", 3, 4), stored("GPU", 1, 2), stored("GPU", 3, 4).After(2)))
+	assert.Equal(t, figures{"computed new": 2, "loaded 0:primary": 2, "holds device": 4, "holds 0:primary": 2}, figuresOf(o.Stats()))
 }
 
 func TestOnlyAFullAttentionGroupIsFollowed(t *testing.T) {

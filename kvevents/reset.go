@@ -6,9 +6,13 @@ import (
 	"github.com/tierstat/tierstat/tiering"
 )
 
-// newerRemovals is how many blocks from after a reset must leave a tier, with
-// none from before it, to show that it has none from before it.
-const newerRemovals = 64
+const (
+	// newerRemovals is how many blocks from after a reset must leave a tier, with
+	// none from before it, to show that it has none from before it.
+	newerRemovals = 64
+	// lateBatches is how long a store may go unannounced after its block has left the GPU.
+	lateBatches = 16
+)
 
 // reset is an open question. AllBlocksCleared names no tier: it empties the
 // GPU, and later events show whether it emptied each lower tier too.
@@ -17,6 +21,10 @@ type reset struct {
 	loads int
 	// removals counts removed blocks that were stored after the reset.
 	removals int
+	// storeDue is whether one of those loads has left the GPU, which a wiped tier
+	// would have stored by then. overdue counts the batches since.
+	storeDue bool
+	overdue  int
 }
 
 func (o *Observer) cleared() {
@@ -52,6 +60,17 @@ func (o *Observer) judgeRemoval(t *tier, hash uint64) {
 	} else if t.held.find(hash) != nil {
 		if t.reset.removals++; t.reset.removals == newerRemovals {
 			o.wiped(t)
+		}
+	}
+}
+
+// judgeSilence takes a store that was due and never came to show that the tier still had the block.
+func (o *Observer) judgeSilence() {
+	for _, t := range o.lowerTiers() {
+		if t.reset != nil && t.reset.storeDue {
+			if t.reset.overdue++; t.reset.overdue > lateBatches {
+				o.survived(t)
+			}
 		}
 	}
 }

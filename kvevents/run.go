@@ -16,8 +16,8 @@ func (o *Observer) extendRun(e *event, t *tier, hashes []uint64) {
 	continues := t == r.tier && e.action == r.first.action
 	switch {
 	case !continues, e.action == removed:
-	case t == o.device:
-		continues = e.hasParent && e.parent == r.hashes[len(r.hashes)-1]
+	case t == o.device: // SGLang sends a prompt's blocks one by one.
+		continues = len(hashes) == 1 && r.width() == 1 && e.hasParent && e.parent == r.hashes[len(r.hashes)-1]
 	default:
 		continues = len(hashes) == r.width() && e.blockTokens == r.first.blockTokens && e.hasTokens == r.first.hasTokens
 	}

@@ -95,7 +95,7 @@ func (o *Observer) String() string {
 		}
 		out.WriteString("Below, a chunk is a block, and the curve's shares are of those blocks too: events do not show hits on the GPU.\n")
 	}
-	if g := o.layout.group; g.hybrid && g.index != noGroup {
+	if g := o.layout.group; g.hybrid {
 		kind := "its first"
 		if g.final {
 			kind = "a full-attention"

@@ -32,8 +32,8 @@ const (
 	loadInDoubt
 	// promoted marks a primary block that came from its source and has not been loaded yet.
 	promoted
-	// justComputed marks a device block that ended a computed run in this batch or the one before.
-	justComputed
+	// passedOver marks a device block that ended a step, and was computed although a lower tier held it.
+	passedOver
 )
 
 func (b *block) is(m mark) bool { return b.marks&m != 0 }

@@ -41,8 +41,9 @@ type tier struct {
 	terse bool
 	// chunkBlocks is how many blocks it stores and loads as one, or 0 while that is unknown.
 	chunkBlocks int
-	// width is the number of hashes in each of its last sameWidth store events.
+	// width is the number of hashes in each of its first sameWidth store events, unless they are uneven.
 	width, sameWidth int
+	uneven           bool
 }
 
 func onDevice(medium string) bool { return medium == "" || strings.EqualFold(medium, "GPU") }
@@ -120,10 +121,7 @@ func (o *Observer) removed(t *tier, hashes []uint64) {
 		}
 		b := o.release(t, hash)
 		if b == nil {
-			// A tier that has never removed a known block is removing those from before the first batch.
-			if !t.evicts {
-				o.noteLateJoin()
-			}
+			o.removedUnknown(t)
 			continue
 		}
 		t.evicts = true
@@ -137,6 +135,17 @@ func (o *Observer) removed(t *tier, hashes []uint64) {
 	o.tracker.ChunksLost(t.number, o.changed, tiering.Evicted)
 	if t.incomplete && t.peak > 0 && t.turnover >= t.peak {
 		o.turnedOver(t)
+	}
+}
+
+// removedUnknown handles the removal of a block whose store was not seen.
+func (o *Observer) removedUnknown(t *tier) {
+	switch {
+	case t.evicts: // It removes older blocks first, so this one is a stray.
+	case t.number > tiering.Primary: // Storage outlasts an engine, so no batch need be missing.
+		t.incomplete, t.turnover = true, 0
+	default:
+		o.noteLateJoin()
 	}
 }
 
