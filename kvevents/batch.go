@@ -203,7 +203,9 @@ func (b *Batch) readArray(r *reader, e *event) {
 	e.action = actionNamed(r.text())
 	known := positions[e.action][:min(n, len(positions[e.action]))]
 	for _, f := range known {
-		b.readField(r, e, f)
+		if !r.skipNil() {
+			b.readField(r, e, f)
+		}
 	}
 	r.skip(n - len(known))
 }
@@ -229,14 +231,16 @@ func (b *Batch) readMap(r *reader, e *event) {
 		return
 	}
 	for ; n > 0 && !r.failed(); n-- {
-		b.readField(r, e, fieldNamed(r.text()))
+		if f := fieldNamed(r.text()); !r.skipNil() {
+			b.readField(r, e, f)
+		}
 	}
 }
 
+// readField reads a value that is not nil.
 func (b *Batch) readField(r *reader, e *event, f field) {
 	// SGLang has fields of other types where vLLM has the group and its kind.
 	switch {
-	case r.skipNil():
 	case f == hashesField:
 		n := r.arrayLen()
 		b.checkRoom(r, n)
@@ -265,9 +269,11 @@ func (b *Batch) readField(r *reader, e *event, f field) {
 	}
 }
 
+var withinRoom = fmt.Sprintf("at most %d events and hashes", maxBatchItems)
+
 func (b *Batch) checkRoom(r *reader, items int) {
 	if len(b.events)+len(b.hashes)+items > maxBatchItems {
-		r.fail(fmt.Sprintf("at most %d events and hashes", maxBatchItems))
+		r.fail(withinRoom)
 	}
 }
 

@@ -9,9 +9,12 @@ import (
 // The msgpack lead bytes that are read here without the library, because they are most of a batch.
 const (
 	maxFixint     = 0x7f
+	fixarrayLead  = 0x90
+	fixLenMask    = 0x0f
 	fixstrLead    = 0xa0
 	fixstrLenMask = 0x1f
 	nilLead       = 0xc0
+	unusedLead    = 0xc1
 	uint8Lead     = 0xcc
 	uint32Lead    = 0xce
 	uint64Lead    = 0xcf
@@ -47,6 +50,14 @@ func (r *reader) advance(rest []byte, err error, wanted string) {
 	r.at = len(r.input) - len(rest)
 }
 
+// lead returns the first byte of the next value, or one that starts none.
+func (r *reader) lead() byte {
+	if uint(r.at) < uint(len(r.input)) {
+		return r.input[r.at]
+	}
+	return unusedLead
+}
+
 func (r *reader) next() msgp.Type { return msgp.NextType(r.rest()) }
 
 func (r *reader) atInteger() bool {
@@ -56,7 +67,7 @@ func (r *reader) atInteger() bool {
 
 // skipNil reports whether the next value was nil.
 func (r *reader) skipNil() bool {
-	if !msgp.IsNil(r.rest()) {
+	if r.lead() != nilLead {
 		return false
 	}
 	r.at++
@@ -64,6 +75,10 @@ func (r *reader) skipNil() bool {
 }
 
 func (r *reader) arrayLen() int {
+	if lead := r.lead(); lead&^fixLenMask == fixarrayLead {
+		r.at++
+		return int(lead & fixLenMask)
+	}
 	n, rest, err := msgp.ReadArrayHeaderBytes(r.rest())
 	r.advance(rest, err, "an array")
 	return r.possible(n)
@@ -103,6 +118,10 @@ func (r *reader) text() []byte {
 
 // natural returns an integer from 0 to limit.
 func (r *reader) natural(limit int32) int32 {
+	if lead := r.lead(); lead <= maxFixint && int32(lead) <= limit {
+		r.at++
+		return int32(lead)
+	}
 	n, rest, err := msgp.ReadInt64Bytes(r.rest())
 	if n < 0 || n > int64(limit) {
 		n, err = 0, msgp.IntOverflow{}
@@ -147,6 +166,13 @@ func (r *reader) hash() uint64 {
 // skip passes over n values. It counts nested values where the library would
 // recurse, so that deep nesting needs no stack.
 func (r *reader) skip(n int) {
+	if n > 0 {
+		r.skipSome(n)
+	}
+}
+
+// skipSome is apart from skip, so that the check for nothing to skip is inlined.
+func (r *reader) skipSome(n int) {
 	for n = r.skipTokens(n); n > 0 && !r.failed(); n = r.skipTokens(n) {
 		switch n--; r.next() {
 		case msgp.ArrayType:

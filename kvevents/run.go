@@ -30,9 +30,11 @@ func (o *Observer) extendRun(e *event, t *tier, hashes []uint64) {
 
 func (o *Observer) finishRun() {
 	r := &o.run
-	switch {
-	case r.tier == nil:
+	if r.tier == nil {
 		return
+	}
+	r.tier.held.prefetch(r.hashes)
+	switch {
 	case r.first.action == removed:
 		o.removed(r.tier, r.hashes)
 	case r.tier == o.device:

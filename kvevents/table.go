@@ -47,6 +47,8 @@ type table struct {
 	len     int
 	// multiplier is random, so that no pattern of hashes is slow in every run.
 	multiplier uint64
+	// prefetched keeps the compiler from dropping the loads of prefetch.
+	prefetched uint64
 }
 
 // bucket lets a probe compare eight slots at once, with no branch to mispredict.
@@ -72,12 +74,17 @@ func (t *table) home(hash uint64) (at int, tag uint64) {
 
 func (t *table) next(at int) int { return (at + 1) & (len(t.buckets) - 1) }
 
+// matches has the top bit set in each byte of tags that may equal tag.
+func matches(tags, tag uint64) uint64 {
+	differences := tags ^ tag*lowBits
+	return (differences - lowBits) &^ differences & topBits
+}
+
 // search returns the slot that has hash, or -1.
 func (t *table) search(hash uint64, at int, tag uint64) (slot int) {
 	for range t.buckets {
 		b := &t.buckets[at]
-		differences := b.tags ^ tag*lowBits
-		for same := (differences - lowBits) &^ differences & topBits; same != 0; same &= same - 1 {
+		for same := matches(b.tags, tag); same != 0; same &= same - 1 {
 			if slot = at*bucketSlots + bits.TrailingZeros64(same)/8; t.slots[slot].hash == hash {
 				return slot
 			}
@@ -128,6 +135,25 @@ func (t *table) findInBuckets(hash uint64) *block {
 		return &t.slots[slot]
 	}
 	return nil
+}
+
+// prefetch loads the memory that finding or adding these blocks will need.
+// Its loads do not wait for each other, so their cache misses overlap.
+func (t *table) prefetch(hashes []uint64) {
+	if t.len == 0 {
+		return
+	}
+	loaded := uint64(0)
+	for _, hash := range hashes {
+		at, tag := t.home(hash)
+		tags := t.buckets[at].tags
+		likely := matches(tags, tag)
+		if likely == 0 {
+			likely = ^tags & topBits
+		}
+		loaded += t.slots[at*bucketSlots+bits.TrailingZeros64(likely)/8%bucketSlots].hash
+	}
+	t.prefetched = loaded
 }
 
 // parentOf returns the block before b, or nil.
