@@ -75,7 +75,8 @@ func (s *session) receive(ctx context.Context, topic []byte, seq uint64, payload
 		}
 	}
 	if seq < e.next {
-		if known && seq > 0 && !s.batch.Time().After(e.lastTime) {
+		// A return to 0 from further on is a restart, whatever the engine's clock says.
+		if known && (seq > 0 || e.next == 1) && !s.batch.Time().After(e.lastTime) {
 			return // sent twice
 		}
 		e.restart()

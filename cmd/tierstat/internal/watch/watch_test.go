@@ -97,7 +97,7 @@ func TestSequenceNumbers(t *testing.T) {
 			want: sums{received: 7, missed: 2, restarts: 1, incomplete: 1, inCPU: 2},
 		},
 		"a batch that is sent twice counts once": {
-			sent: [][][]byte{slices.Concat(steps(0, 0, 4), steps(0, 2, 5))},
+			sent: [][][]byte{slices.Concat(steps(0, 0, 1), steps(0, 0, 4), steps(0, 2, 5))},
 			want: sums{received: 5, restarts: 0, incomplete: 0, inCPU: 5},
 		},
 		"bad batches change nothing": {
