@@ -7,8 +7,8 @@ import (
 
 const (
 	maxChunkBlocks = 1024
-	// sameWidthEvents is how many stores must be equally long to be taken for whole chunks.
-	sameWidthEvents = 8
+	// enoughListings is how many stores must be equally long to be taken for whole chunks.
+	enoughListings = 8
 )
 
 // storedBelow handles a run of stores in a lower tier. Such a tier may keep
@@ -93,10 +93,10 @@ func (t *tier) canLoadUpTo(b *block) bool { return t.chunkBlocks <= 1 || b.is(en
 // learnWidth finds the chunk size of a tier whose events list their blocks.
 // Events are chunks only if every one is equally long.
 func (t *tier) learnWidth(width, events int) {
-	t.uneven = t.uneven || t.sameWidth > 0 && width != t.width
-	t.width, t.sameWidth = width, min(t.sameWidth+events, sameWidthEvents)
+	t.uneven = t.uneven || t.listings > 0 && width != t.width
+	t.width, t.listings = width, min(t.listings+events, enoughListings)
 	t.chunkBlocks = 1
-	if t.offloads && !t.uneven && t.sameWidth == sameWidthEvents {
+	if t.offloads && !t.uneven && t.listings == enoughListings {
 		t.chunkBlocks = min(width, maxChunkBlocks)
 	}
 }

@@ -243,7 +243,11 @@ func TestRules(t *testing.T) {
 			[]event{removed("GPU", 7), stored("GPU", 1), offloaded("CPU", 1)},
 			figures{"computed new": 1, "holds device": 1, "holds 0:primary": 1, "incomplete device": 1, "incomplete 0:primary": 1},
 		},
-		"a later one changes nothing": {
+		"more of them do not hold back a tier that has turned over": {
+			[]event{missed, stored("GPU", 1, 2), removed("GPU", 1, 2), removed("CPU", 7)},
+			figures{"computed new": 2, "incomplete 0:primary": 1},
+		},
+		"one after a known block changes nothing": {
 			inCPU(removed("GPU", 7)),
 			figures{"computed new": 4, "holds 0:primary": 4},
 		},

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// Engines have at most two. Each spare makes the tracker's sample of causes smaller.
+	// Engines have at most two secondary tiers. Room for more would shrink the tracker's sample of causes.
 	maxSecondaryTiers = 3
 	spareType         = "spare"
 )
@@ -41,9 +41,10 @@ type tier struct {
 	terse bool
 	// chunkBlocks is how many blocks it stores and loads as one, or 0 while that is unknown.
 	chunkBlocks int
-	// width is the number of hashes in each of its first sameWidth store events, unless they are uneven.
-	width, sameWidth int
-	uneven           bool
+	// width is how many blocks its last store listed, and listings counts such stores, up to enoughListings.
+	width, listings int
+	// uneven is whether two of them differed in width.
+	uneven bool
 }
 
 func onDevice(medium string) bool { return medium == "" || strings.EqualFold(medium, "GPU") }
@@ -141,8 +142,10 @@ func (o *Observer) removed(t *tier, hashes []uint64) {
 // removedUnknown handles the removal of a block whose store was not seen.
 func (o *Observer) removedUnknown(t *tier) {
 	switch {
-	case t.evicts: // It removes older blocks first, so this one is a stray.
-	case t.number > tiering.Primary: // Storage outlasts an engine, so no batch need be missing.
+	case t.evicts:
+		// Blocks from before the first batch would have left first, so this says nothing.
+	case o.joinedLate || t.number > tiering.Primary:
+		// This is no news about the other tiers. Storage can be older than the engine.
 		t.incomplete, t.turnover = true, 0
 	default:
 		o.noteLateJoin()
