@@ -96,7 +96,7 @@ func (s Snapshot) whatSpaceWouldBuy() string {
 		if float64(point.Chunks) <= largestTier {
 			today = max(today, point.HitRate)
 		} else if best := curve[len(curve)-1].HitRate; best > today && point.HitRate >= today+0.9*(best-today) {
-			size, bound := commas(uint64(point.Chunks))+" chunks", "about"
+			size, bound := chunksText(point.Chunks), "about"
 			if bytes := s.sizeInBytes(point.Chunks); bytes != blank {
 				size += " (" + bytes + ")"
 			}

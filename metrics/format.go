@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 // blank is the cell of a figure that is unknown, or of a thing that did not happen.
@@ -28,6 +29,10 @@ func printable(label string) string {
 
 func commas(n uint64) string { return humanize.BigComma(new(big.Int).SetUint64(n)) }
 
+func chunksText(n int64) string {
+	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), "chunk", "")
+}
+
 func ifAny(n uint64) string { return when(n > 0, commas(n)) }
 
 func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
@@ -44,7 +49,7 @@ func movedIn(bytes uint64, seconds float64) string {
 // holding gives bytes where they are known, as they mean the same for every model.
 func holding(t TierStats) string {
 	u := t.Usage
-	text := when(u.ChunksKnown, humanize.Comma(u.Chunks)+" chunks")
+	text := when(u.ChunksKnown, chunksText(u.Chunks))
 	if u.BytesKnown {
 		text = humanize.IBytes(uint64(u.Bytes))
 	}
