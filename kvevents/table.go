@@ -4,6 +4,8 @@ import (
 	"iter"
 	"math/bits"
 	"math/rand/v2"
+
+	"github.com/tierstat/tierstat/internal/tags"
 )
 
 // block is what is remembered about one block in one tier.
@@ -53,39 +55,30 @@ type table struct {
 
 // bucket lets a probe compare eight slots at once, with no branch to mispredict.
 type bucket struct {
-	// tags has a byte for each slot: zero if it is empty, or else seven bits of its hash and the top bit.
-	tags uint64
+	tags tags.Group
 	// passed counts the blocks that found this bucket full and went on. If it is zero, a search ends here.
 	passed int
 }
 
 const (
-	bucketSlots = 8
+	bucketSlots = tags.Slots
 	minBuckets  = 8
-	lowBits     = 0x0101010101010101
-	topBits     = 0x8080808080808080
 )
 
-func (t *table) home(hash uint64) (at int, tag uint64) {
+func (t *table) home(hash uint64) (at int, tag tags.Tag) {
 	high, low := bits.Mul64(hash, t.multiplier)
 	mixed := (high ^ low) * t.multiplier
-	return int(mixed>>33) & (len(t.buckets) - 1), mixed>>26&0x7f | 0x80
+	return int(mixed>>33) & (len(t.buckets) - 1), tags.Of(mixed >> 26)
 }
 
 func (t *table) next(at int) int { return (at + 1) & (len(t.buckets) - 1) }
 
-// matches has the top bit set in each byte of tags that may equal tag.
-func matches(tags, tag uint64) uint64 {
-	differences := tags ^ tag*lowBits
-	return (differences - lowBits) &^ differences & topBits
-}
-
 // search returns the slot that has hash, or -1.
-func (t *table) search(hash uint64, at int, tag uint64) (slot int) {
+func (t *table) search(hash uint64, at int, tag tags.Tag) (slot int) {
 	for range t.buckets {
 		b := &t.buckets[at]
-		for same := matches(b.tags, tag); same != 0; same &= same - 1 {
-			if slot = at*bucketSlots + bits.TrailingZeros64(same)/8; t.slots[slot].hash == hash {
+		for same := b.tags.Matching(tag); same != 0; same = same.Rest() {
+			if slot = at*bucketSlots + same.First(); t.slots[slot].hash == hash {
 				return slot
 			}
 		}
@@ -98,14 +91,14 @@ func (t *table) search(hash uint64, at int, tag uint64) (slot int) {
 }
 
 // occupy returns an empty slot, which it marks as taken.
-func (t *table) occupy(at int, tag uint64) *block {
-	for t.buckets[at].tags&topBits == topBits {
+func (t *table) occupy(at int, tag tags.Tag) *block {
+	for t.buckets[at].tags.Free() == 0 {
 		t.buckets[at].passed++
 		at = t.next(at)
 	}
 	b := &t.buckets[at]
-	i := bits.TrailingZeros64(^b.tags&topBits) / 8
-	b.tags |= tag << (8 * i & 63)
+	i := b.tags.Free().First()
+	b.tags.Take(i, tag)
 	t.len++
 	return &t.slots[at*bucketSlots+i]
 }
@@ -116,7 +109,7 @@ func (t *table) vacate(home, slot int) {
 	for ; home != at; home = t.next(home) {
 		t.buckets[home].passed--
 	}
-	t.buckets[at].tags &^= 0xff << (8 * slot & 63)
+	t.buckets[at].tags.Release(slot % bucketSlots)
 	t.len--
 }
 
@@ -146,12 +139,12 @@ func (t *table) prefetch(hashes []uint64) {
 	loaded := uint64(0)
 	for _, hash := range hashes {
 		at, tag := t.home(hash)
-		tags := t.buckets[at].tags
-		likely := matches(tags, tag)
+		group := t.buckets[at].tags
+		likely := group.Matching(tag)
 		if likely == 0 {
-			likely = ^tags & topBits
+			likely = group.Free()
 		}
-		loaded += t.slots[at*bucketSlots+bits.TrailingZeros64(likely)/8%bucketSlots].hash
+		loaded += t.slots[at*bucketSlots+likely.First()].hash
 	}
 	t.prefetched = loaded
 }
@@ -221,8 +214,8 @@ func (t *table) grow() {
 func (t *table) all() iter.Seq[*block] {
 	return func(yield func(*block) bool) {
 		for at, b := range t.buckets {
-			for taken := b.tags & topBits; taken != 0; taken &= taken - 1 {
-				if !yield(&t.slots[at*bucketSlots+bits.TrailingZeros64(taken)/8]) {
+			for taken := b.tags.Taken(); taken != 0; taken = taken.Rest() {
+				if !yield(&t.slots[at*bucketSlots+taken.First()]) {
 					return
 				}
 			}

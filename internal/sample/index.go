@@ -3,6 +3,8 @@ package sample
 import (
 	"math/bits"
 	"math/rand/v2"
+
+	"github.com/tierstat/tierstat/internal/tags"
 )
 
 // MaxRows is the most rows that an Index has.
@@ -23,22 +25,20 @@ type Index struct {
 // A group is eight slots that are searched at once. It is at most half full on
 // average, so a search nearly always ends in the first, which the CPU predicts.
 type group struct {
-	tags uint64 // a byte for each slot: zero, or the top bit and seven bits of a hash
-	rows [8]uint16
+	tags tags.Group
+	rows [tags.Slots]uint16
 }
 
-const everyByte, topBits = 0x0101010101010101, 0x8080808080808080
-
-func (x *Index) locate(hash uint64) (group uint, tag uint64) {
+func (x *Index) locate(hash uint64) (group uint, tag tags.Tag) {
 	spread := hash * x.seed
-	return uint(spread >> (x.shift % 64)), spread>>32&0xff | 0x80
+	return uint(spread >> (x.shift % 64)), tags.Of(spread >> 32)
 }
 
 // Slot is where a hash is, or would go.
 type Slot struct {
 	group *group
-	way   uint
-	tag   uint64
+	way   int
+	tag   tags.Tag
 }
 
 // Find returns the row of hash, or -1. The index has been built.
@@ -46,31 +46,28 @@ func (x *Index) Find(hash uint64) (row int, slot Slot) {
 	i, tag := x.locate(hash)
 	for ; ; i++ {
 		g := &x.groups[i&uint(len(x.groups)-1)]
-		differences := g.tags ^ tag*everyByte
-		for alike := (differences - everyByte) &^ differences & topBits; alike != 0; alike &= alike - 1 {
-			if way := firstWay(alike); x.Hashes[g.rows[way]] == hash {
+		for alike := g.tags.Matching(tag); alike != 0; alike = alike.Rest() {
+			if way := alike.First(); x.Hashes[g.rows[way]] == hash {
 				return int(g.rows[way]), Slot{g, way, tag}
 			}
 		}
-		if free := ^g.tags & topBits; free != 0 {
-			return -1, Slot{g, firstWay(free), tag}
+		if free := g.tags.Free(); free != 0 {
+			return -1, Slot{g, free.First(), tag}
 		}
 	}
 }
 
-func firstWay(ways uint64) uint { return uint(bits.TrailingZeros64(ways)) / 8 % 8 }
-
 // Set makes the hash that was just looked for lead to row.
 func (s Slot) Set(row int) {
-	s.group.tags |= s.tag << (s.way % 8 * 8)
-	s.group.rows[s.way%8] = uint16(row)
+	s.group.tags.Take(s.way, s.tag)
+	s.group.rows[s.way&(tags.Slots-1)] = uint16(row)
 }
 
 // Prefetch loads the first group of hash. Doing so for many hashes in a row
 // overlaps their cache misses. The caller keeps the result, or the load is dropped.
 func (x *Index) Prefetch(hash uint64) uint64 {
 	i, _ := x.locate(hash)
-	return x.groups[i].tags
+	return uint64(x.groups[i].tags)
 }
 
 // Rebuild indexes Hashes, which are distinct, and makes room for so many rows in all.
@@ -85,10 +82,10 @@ func (x *Index) Rebuild(rows int) {
 	groups, mask := x.groups, uint(len(x.groups)-1)
 	for row, hash := range x.Hashes {
 		i, tag := x.locate(hash)
-		for ^groups[i&mask].tags&topBits == 0 {
+		for groups[i&mask].tags.Free() == 0 {
 			i++
 		}
 		g := &groups[i&mask]
-		Slot{g, firstWay(^g.tags & topBits), tag}.Set(row)
+		Slot{g, g.tags.Free().First(), tag}.Set(row)
 	}
 }
