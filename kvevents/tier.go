@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tierstat/tierstat/metrics"
 	"github.com/tierstat/tierstat/tiering"
 )
 
@@ -79,7 +80,7 @@ func (t *tier) label() string { return t.labelAs(strings.ToLower(t.medium)) }
 func (t *tier) labelAs(kind string) string {
 	switch t.number {
 	case tiering.Device:
-		return "device"
+		return metrics.DeviceLabel
 	case tiering.Primary:
 		return "0:primary"
 	}

@@ -56,6 +56,8 @@ func (o *outcomes) init(config Config) {
 	o.counts = make([][outcomeKinds]uint64, 1+len(config.Tiers))
 }
 
+func (o *outcomes) newList() *recency.List { return recency.New(min(o.limit, outcomeBatch)) }
+
 func (o *outcomes) promoted(tier int, keys []lookup.Key) {
 	if o.limit == 0 {
 		return
@@ -63,7 +65,7 @@ func (o *outcomes) promoted(tier int, keys []lookup.Key) {
 	for batch := range slices.Chunk(keys, outcomeBatch) {
 		o.mu.Lock()
 		if o.pending == nil {
-			o.pending = recency.New(min(o.limit, outcomeBatch))
+			o.pending = o.newList()
 		}
 		for _, key := range batch {
 			o.settleOne(key, wasted)
@@ -82,10 +84,6 @@ func (o *outcomes) settle(keys []lookup.Key, fate outcome) {
 			return
 		}
 		o.mu.Lock()
-		if o.pending == nil { // The tier was cleared a moment ago.
-			o.mu.Unlock()
-			return
-		}
 		for _, key := range batch {
 			o.settleOne(key, fate)
 		}
@@ -93,15 +91,18 @@ func (o *outcomes) settle(keys []lookup.Key, fate outcome) {
 	}
 }
 
+// wasteAll trades the list for an empty one, and counts it with no lock held.
 func (o *outcomes) wasteAll() {
+	if !o.waiting.Load() {
+		return
+	}
 	o.mu.Lock()
 	pending := o.pending
-	o.pending = nil
-	o.waiting.Store(false)
-	o.mu.Unlock()
+	o.pending = o.newList()
+	o.unlock()
 
 	lost := make([]uint64, len(o.counts))
-	for pending != nil && pending.Len() > 0 {
+	for pending.Len() > 0 {
 		lost[pending.DropOldest()]++
 	}
 	o.mu.Lock()

@@ -68,7 +68,7 @@ func (s *shards) pick() *shard {
 }
 
 func (s *shards) another() *shard {
-	index := int((s.next.Add(1) - 1) % uint32(len(s.all)))
+	index := int(s.next.Add(1) % uint32(len(s.all)))
 	slot := &s.all[index]
 	if slot.Load() == nil {
 		slot.CompareAndSwap(nil, &shard{index: index, tracker: s.tracker, tables: keyset.NewPool(&s.tables), tallies: newTallies(len(s.tracker.labels))})

@@ -162,8 +162,10 @@ func (t *Table) Set(tier int, keys *sample.Picks, state State) {
 			t.ages[tier].Start()
 			t.ages[tier].ObserveMany(hist.BucketOf(age), age, 1<<t.Shift())
 		}
-		if cause := r.cause(); state == Held && cause != Held {
-			r[arrivalField] = moment | mark(cause)
+		if state == Held {
+			if cause := r.cause(); cause != Held {
+				r[arrivalField] = moment | mark(cause)
+			}
 		}
 		r[tierFields+tier] = now
 	}
