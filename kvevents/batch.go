@@ -291,3 +291,13 @@ func (b *Batch) readMedium(r *reader) uint8 {
 	b.media = append(b.media, string(name))
 	return uint8(len(b.media) - 1)
 }
+
+// BlockTokens returns the size of the blocks that the batch stores on the GPU, or 0 if it stores none.
+func (b *Batch) BlockTokens() (tokens int) {
+	for i := range b.events {
+		if e := &b.events[i]; e.action == stored && onDevice(b.media[e.medium]) {
+			tokens = max(tokens, int(e.blockTokens))
+		}
+	}
+	return tokens
+}

@@ -30,6 +30,7 @@ type Observer struct {
 	// computedAfterWipe counts blocks whose cause was known too late to tell the tracker.
 	computedAfterWipe uint64
 	departed          departed
+	counters          Counters
 
 	// These keep their memory from batch to batch.
 	batch     Batch
@@ -201,3 +202,13 @@ func (o *Observer) limitBlocks() (err error) {
 			ErrLimit, o.config.MaxBlocks, largest.label())
 	}
 }
+
+// BlockTokens returns the size of the engine's blocks, or 0 while it is unknown.
+func (o *Observer) BlockTokens() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.layout.blockTokens
+}
+
+// Notes returns sentences that say how to read the observer's figures.
+func (o *Observer) Notes() []string { return nil }

@@ -18,7 +18,7 @@ import (
 func (o *Observer) Stats() metrics.Snapshot {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.stats()
+	return o.withCounters(o.stats())
 }
 
 func (o *Observer) stats() metrics.Snapshot {
@@ -84,7 +84,7 @@ func (t *tier) usage() tiering.Usage {
 func (o *Observer) String() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	stats := o.stats()
+	stats := o.withCounters(o.stats())
 	var out strings.Builder
 	if lacked, tokens := stats.Requested(), o.layout.blockTokens; lacked > 0 && tokens > 0 {
 		fmt.Fprintf(&out, "The GPU lacked %s blocks of %d tokens, and ", humanize.Comma(int64(lacked)), tokens)
