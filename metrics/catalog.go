@@ -213,6 +213,14 @@ var (
 		Name: ownPrefix + "tier_capacity_bytes", Kind: KindGauge, Unit: byteUnit, Tiers: DeviceAndTiers, Appears: onUsage,
 		Help: "Bytes that the tier can hold.",
 	})
+	FailedChecks = define(Description{
+		Name: ownPrefix + "doubt", Kind: KindGauge, Unit: "{boolean}", Label: "check",
+		Help: "1 while a check finds that the figures disagree, or that the view is partial.",
+	})
+	CacheSize = define(Description{
+		Name: ownPrefix + "cache_chunks", Kind: KindGauge, Unit: perChunk, Appears: "the size of every tier in use",
+		Help: "Today's place on the capacity curve: the capacity of the largest tier.",
+	})
 	UnknownSeries = define(Description{
 		Name: ownPrefix + "unknown_series_total", Kind: KindCounter, Unit: "{series}", Appears: "the decoding of a snapshot that has one",
 		Help: "Series left out of decoded snapshots because this release does not know them.",

@@ -121,8 +121,8 @@ func (s Snapshot) tierLabels() []string {
 }
 
 // whole returns a gauge of chunks or bytes, whose float may have rounded up past an int64.
-func (s Snapshot) whole(m Metric, label string) int64 {
-	if value := s.Value(m, label); value < math.MaxInt64 {
+func (s Snapshot) whole(m Metric, labels ...string) int64 {
+	if value := s.Value(m, labels...); value < math.MaxInt64 {
 		return int64(value)
 	}
 	return math.MaxInt64

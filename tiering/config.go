@@ -1,6 +1,7 @@
 package tiering
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -20,11 +21,6 @@ const (
 	// Primary is the tier that chunks are promoted to and cascaded from, usually RAM.
 	Primary = 0
 )
-
-// A place is the device or a tier, counted from zero.
-func placeOf(tier int) int { return tier - Device }
-
-func tierAt(place int) int { return place + Device }
 
 const (
 	maxTiers      = 256
@@ -48,13 +44,15 @@ type Config struct {
 	// PrimaryChunks is the primary tier's capacity. If it is zero, the gauges
 	// of pinned chunks stay zero, and there are no promotion outcomes.
 	PrimaryChunks int
+	// DeviceChunks is the device's capacity. It sizes the curve when there is no primary tier.
+	DeviceChunks int
 	// ChunkBytes is the size of a chunk. Secondary tiers need it.
 	ChunkBytes int64
 	// TimeOneIn makes one request in so many [Request.Timed], at random; 0 and 1
 	// time every request. Counters are exact either way.
 	TimeOneIn int
 	// CurveChunks are the sizes of the capacity curve: at most 64, in any order.
-	// Nil means ¼ to 64 times PrimaryChunks, and an empty slice means no curve.
+	// Nil means ¼ to 64 times PrimaryChunks, or else DeviceChunks. An empty slice means no curve.
 	CurveChunks []int
 	// Now is the clock of every age, delay, latency, window and backpressure
 	// decision. Nil is the real clock. It is first read by NewMetricsTracker, and
@@ -68,6 +66,8 @@ func (c Config) validate() error {
 		return fmt.Errorf("Config.Tiers has %d tiers; the limit is %d", len(c.Tiers), maxTiers)
 	case c.PrimaryChunks < 0:
 		return fmt.Errorf("Config.PrimaryChunks is %d; it cannot be negative", c.PrimaryChunks)
+	case c.DeviceChunks < 0:
+		return fmt.Errorf("Config.DeviceChunks is %d; it cannot be negative", c.DeviceChunks)
 	case c.ChunkBytes < 0, c.ChunkBytes == 0 && len(c.Tiers) > 0:
 		return fmt.Errorf("Config.ChunkBytes is %d; set it to the size of a chunk", c.ChunkBytes)
 	case c.TimeOneIn < 0:
@@ -90,25 +90,13 @@ func (c Config) validate() error {
 
 func (c Config) curveSizes() []int64 {
 	if c.CurveChunks == nil {
-		return capacity.Sizes(c.PrimaryChunks)
+		return capacity.Sizes(int64(cmp.Or(c.PrimaryChunks, c.DeviceChunks)))
 	}
 	var sizes []int64
 	for _, chunks := range slices.Compact(slices.Sorted(slices.Values(c.CurveChunks))) {
 		sizes = append(sizes, int64(chunks))
 	}
 	return sizes
-}
-
-// unsizedReach is how many keys back the causes reach if no size is known.
-const unsizedReach = 1 << 22
-
-// causeReach returns how many distinct keys the sample of causes must remember.
-func (c Config) causeReach() int64 {
-	sizes := slices.Concat(c.curveSizes(), capacity.Sizes(c.PrimaryChunks))
-	if len(sizes) == 0 {
-		return unsizedReach
-	}
-	return slices.Max(sizes)
 }
 
 func (c Config) placeLabels() []string {

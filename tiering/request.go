@@ -30,6 +30,7 @@ type requestState struct {
 	allocated  bool
 	touched    bool
 	served     bool
+	chunks     int             // that it was touched with
 	looked     contents.Moment // when it was touched
 }
 
@@ -124,7 +125,8 @@ func (r Request) Clone() Request {
 		s.shard.returnState(copied)
 		return r
 	}
-	copied.allocated, copied.touched, copied.served, copied.looked = s.allocated, s.touched, s.served, s.looked
+	copied.allocated, copied.touched, copied.served = s.allocated, s.touched, s.served
+	copied.chunks, copied.looked = s.chunks, s.looked
 	for i := range s.scans {
 		copied.scans[i].copyFrom(&s.scans[i])
 	}

@@ -2,7 +2,6 @@ package tiering
 
 import (
 	"github.com/tierstat/tierstat/internal/contents"
-	"github.com/tierstat/tierstat/internal/sample"
 	"github.com/tierstat/tierstat/lookup"
 )
 
@@ -33,10 +32,6 @@ func (r Request) Served(reuse Reuse) {
 		return
 	}
 	sh, t := s.shard, s.shard.tracker
-	var computed sample.Picks
-	if n := len(reuse.Computed); n > 0 {
-		computed = sample.Pick(reuse.Computed, t.contents.Shift(), sample.Room(n))
-	}
 	sh.mu.Lock()
 	if r.finished() || s.served {
 		sh.mu.Unlock()
@@ -44,16 +39,13 @@ func (r Request) Served(reuse Reuse) {
 	}
 	s.served = true
 	r.countTokens(t.classes.find(reuse.Class), &reuse)
-	if !computed.Any() { // Otherwise they are counted together with their causes.
-		sh.computed += uint64(len(reuse.Computed))
-	}
 	looked := contents.Never
 	if s.touched {
 		looked = s.looked
 	}
 	sh.mu.Unlock()
-	if computed.Any() {
-		t.contents.Compute(&computed, looked)
+	if len(reuse.Computed) > 0 {
+		t.ledger.Computed(reuse.Computed, looked)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tierstat/tierstat/internal/hist"
+	"github.com/tierstat/tierstat/internal/ledger"
 	"github.com/tierstat/tierstat/metrics"
 )
 
@@ -99,8 +100,8 @@ func (t *MetricsTracker) startRequestSpan(ctx context.Context, name string) *req
 }
 
 func (s *requestSpan) count(tier, queries, hits int) {
-	s.tiers[placeOf(tier)].queries += int64(queries)
-	s.tiers[placeOf(tier)].hits += int64(hits)
+	s.tiers[ledger.PlaceOf(tier)].queries += int64(queries)
+	s.tiers[ledger.PlaceOf(tier)].hits += int64(hits)
 }
 
 // traceAnswers gives all of a request's slow lookups the time of its first, to spare clock reads.
@@ -115,14 +116,14 @@ func (r Request) traceAnswers(tier, queries, hits int, took time.Duration) {
 }
 
 func (r Request) traceWait(tier int, delay time.Duration) {
-	r.span.tiers[placeOf(tier)].longestRetry = max(r.span.tiers[placeOf(tier)].longestRetry, delay)
+	r.span.tiers[ledger.PlaceOf(tier)].longestRetry = max(r.span.tiers[ledger.PlaceOf(tier)].longestRetry, delay)
 	keepIfSlow(&r.state.shard.tallies[tier].asyncDelay, slowRetry, delay, &r.span.context)
 }
 
 func (s *requestSpan) scansEnded(scans []scan) {
 	s.waited = max(0, s.tracker.now()-s.began)
 	for i := range scans {
-		s.tiers[placeOf(i)].retries = int64(scans[i].retries)
+		s.tiers[ledger.PlaceOf(i)].retries = int64(scans[i].retries)
 	}
 }
 

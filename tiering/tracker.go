@@ -6,8 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/tierstat/tierstat/internal/capacity"
-	"github.com/tierstat/tierstat/internal/contents"
+	"github.com/tierstat/tierstat/internal/ledger"
 )
 
 // MetricsTracker counts what one engine's tiered cache does. It starts no
@@ -26,10 +25,7 @@ type MetricsTracker struct {
 	// Each part has its own lock, and no recording call holds two.
 	shards   shards
 	lanes    [][directions]lane // of each secondary tier
-	curve    *capacity.Curve    // nil if it has no size
-	contents *contents.Table
-	flows    []flow      // of each place
-	usages   []tierUsage // of each place
+	ledger   *ledger.Ledger
 	_        cacheLine
 	outcomes outcomes
 	device   deviceTransfers
@@ -46,25 +42,23 @@ func NewMetricsTracker(config Config) (*MetricsTracker, error) {
 		return nil, fmt.Errorf("tiering: %w", err)
 	}
 	config.Tiers = slices.Clone(config.Tiers)
-	places, sizes := config.placeLabels(), config.curveSizes()
+	places := config.placeLabels()
 	t := &MetricsTracker{
 		config:    config,
 		places:    places,
-		labels:    places[placeOf(Primary):],
+		labels:    places[ledger.PlaceOf(Primary):],
 		spanKeys:  newSpanKeys(places),
 		maxChunks: math.MaxInt64 / max(1, config.ChunkBytes),
 		misuses:   newMisuses(),
 		lanes:     make([][directions]lane, len(config.Tiers)),
-		flows:     make([]flow, len(places)),
-		usages:    make([]tierUsage, len(places)),
 	}
 	if err := t.clock.init(config.Now); err != nil {
 		return nil, fmt.Errorf("tiering: %w", err)
 	}
-	if len(sizes) > 0 {
-		t.curve = capacity.NewCurve(sizes)
-	}
-	t.contents = contents.NewTable(len(places), config.causeReach(), t.now)
+	t.ledger = ledger.New(ledger.Config{
+		Secondaries: len(config.Tiers), DeviceChunks: int64(config.DeviceChunks), PrimaryChunks: int64(config.PrimaryChunks),
+		ChunkBytes: config.ChunkBytes, CurveSizes: config.curveSizes(), Now: t.now,
+	})
 	t.shards.init(t)
 	t.classes.init(len(t.shards.all), len(places))
 	for i := range t.lanes {
@@ -73,7 +67,7 @@ func NewMetricsTracker(config Config) (*MetricsTracker, error) {
 		}
 	}
 	t.outcomes.init(config)
-	t.reader.init(t, sizes)
+	t.reader.init(t)
 	return t, nil
 }
 

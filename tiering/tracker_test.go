@@ -144,10 +144,7 @@ func TestTheRecordingCallsReachEveryMetricInTheCatalog(t *testing.T) {
 	clock.pass(time.Second)
 	stats := tracker.Stats()
 	for _, m := range metrics.Catalog() {
-		if m == metrics.Incomplete || m == metrics.ChunkTokens {
-			continue // Package kvevents adds these.
-		}
-		if m != metrics.UnknownSeries { // Only the decoder counts that one.
+		if !strings.Contains(m.Describe().Appears, "kvevents") && !slices.Contains([]metrics.Metric{metrics.UnknownSeries, metrics.FailedChecks, metrics.CacheSize}, m) {
 			require.True(t, stats.Value(m) > 0 || stats.Histogram(m).Count() > 0, m.String())
 		}
 	}

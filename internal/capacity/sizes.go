@@ -9,11 +9,11 @@ import (
 )
 
 // Sizes returns ¼, ½, 1, 2 … 64 times chunks, without those that are zero or overflow.
-func Sizes(chunks int) []int64 {
-	sizes := []int64{int64(chunks) / 4, int64(chunks) / 2}
+func Sizes(chunks int64) []int64 {
+	sizes := []int64{chunks / 4, chunks / 2}
 	for doublings := range 7 {
-		if int64(chunks) <= math.MaxInt64>>doublings {
-			sizes = append(sizes, int64(chunks)<<doublings)
+		if chunks <= math.MaxInt64>>doublings {
+			sizes = append(sizes, chunks<<doublings)
 		}
 	}
 	return slices.DeleteFunc(sizes, func(size int64) bool { return size == 0 })

@@ -12,10 +12,7 @@ func (s Set) Plus(later Set, isGauge func(ID) bool) Set {
 		return s
 	}
 	sum := later
-	if !s.start.IsZero() && (sum.start.IsZero() || s.start.Before(sum.start)) {
-		sum.start = s.start
-	}
-	sum.end = latest(s.end, later.end)
+	sum.start, sum.end = earliest(s.start, later.start), latest(s.end, later.end)
 	sum.origin = s.originWith(later)
 	if !sameIDs(s.ids, later.ids) {
 		ids := append(slices.DeleteFunc(slices.Clone(s.ids), isGauge), later.ids...)
@@ -85,6 +82,14 @@ func (s Set) alignedTo(ids []ID) []Cell {
 
 func sameIDs(a, b []ID) bool {
 	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || slices.Equal(a, b))
+}
+
+// earliest ignores a time that is unknown.
+func earliest(a, b time.Time) time.Time {
+	if b.IsZero() || !a.IsZero() && a.Before(b) {
+		return a
+	}
+	return b
 }
 
 func latest(a, b time.Time) time.Time {

@@ -1,0 +1,164 @@
+// Package ledger follows what one engine's tiers hold and what its requests want.
+// From that it writes the series of contents, causes and the capacity curve, and
+// checks them against each other. The tracker and the observer of events both count here.
+package ledger
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/tierstat/tierstat/internal/capacity"
+	"github.com/tierstat/tierstat/internal/contents"
+	"github.com/tierstat/tierstat/internal/sample"
+)
+
+// Tiers are numbered from the top, and secondary ones from 1.
+const (
+	Device  = -1
+	Primary = 0
+)
+
+// PlaceOf counts the device and the tiers from zero.
+func PlaceOf(tier int) int { return tier - Device }
+
+// TierAt is the inverse of [PlaceOf].
+func TierAt(place int) int { return place + Device }
+
+// Config describes an engine.
+type Config struct {
+	// Secondaries is the most secondary tiers that it can have.
+	Secondaries int
+	// DeviceChunks and PrimaryChunks are capacities, or zero if they are unknown.
+	DeviceChunks, PrimaryChunks int64
+	// ChunkBytes is zero if it is unknown.
+	ChunkBytes int64
+	// CurveSizes ascend. There is no curve without them.
+	CurveSizes []int64
+	// Now is the clock of eviction ages. It is called with no lock held.
+	Now func() time.Duration
+}
+
+// unsizedReach is how many keys back the causes reach if no size is known.
+const unsizedReach = 1 << 22
+
+// causeReach returns how many distinct keys the sample of causes must remember.
+func (c Config) causeReach() int64 {
+	sizes := slices.Concat(c.CurveSizes, capacity.Sizes(max(c.DeviceChunks, c.PrimaryChunks)))
+	if len(sizes) == 0 {
+		return unsizedReach
+	}
+	return slices.Max(sizes)
+}
+
+// Ledger is safe for concurrent use, except that only one Write runs at a time.
+// It keeps no slice that it is given, and trusts its caller for tier numbers.
+type Ledger struct {
+	config   Config
+	curve    *capacity.Curve // nil if it has no size
+	contents *contents.Table
+	tiers    []tier // by place
+	// These are the chunks of the calls that had no sampled key.
+	requested, computed atomic.Uint64
+	known               [contents.States]atomic.Uint64 // of ComputedFor
+
+	writer writer
+}
+
+// New returns a ledger of empty tiers.
+func New(config Config) *Ledger {
+	places := PlaceOf(config.Secondaries) + 1
+	l := &Ledger{config: config, tiers: make([]tier, places), contents: contents.NewTable(places, config.causeReach(), config.Now)}
+	if len(config.CurveSizes) > 0 {
+		l.curve = capacity.NewCurve(config.CurveSizes)
+	}
+	l.tiers[PlaceOf(Device)].configured, l.tiers[PlaceOf(Primary)].configured = config.DeviceChunks, config.PrimaryChunks
+	l.writer.init(l)
+	return l
+}
+
+// Moment returns the present, for [Ledger.Computed].
+func (l *Ledger) Moment() contents.Moment { return l.contents.Moment() }
+
+// Requested counts a request for keys, which name their prefixes and are in order.
+func (l *Ledger) Requested(keys []uint64) {
+	var picks sample.Picks
+	if l.curve != nil || l.contents.Used() {
+		picks = sample.Pick(keys, l.finestShift(), sample.Room(len(keys)))
+	}
+	if l.curve != nil && picks.Any() {
+		l.curve.Use(&picks)
+	} else {
+		l.requested.Add(uint64(len(keys)))
+	}
+	l.contents.Touch(&picks)
+}
+
+// RequestedUnseen counts chunks that were requested and hit, and whose keys are not
+// known. They are hits at every size of the curve.
+func (l *Ledger) RequestedUnseen(chunks uint64) { l.requested.Add(chunks) }
+
+// finestShift returns a sample that holds both the curve's and that of the contents.
+func (l *Ledger) finestShift() uint32 {
+	switch {
+	case l.curve == nil:
+		return l.contents.Shift()
+	case !l.contents.Used():
+		return l.curve.Shift()
+	}
+	return min(l.curve.Shift(), l.contents.Shift())
+}
+
+// Computed gives a cause to each of the keys that a request had to compute. Stores
+// since the request looked do not count as held; contents.Never counts them all.
+func (l *Ledger) Computed(keys []uint64, looked contents.Moment) {
+	if picks := sample.Pick(keys, l.contents.Shift(), sample.Room(len(keys))); picks.Any() {
+		l.contents.Compute(&picks, looked)
+	} else {
+		l.computed.Add(uint64(len(keys)))
+	}
+}
+
+// ComputedFor counts computed chunks whose cause the caller knows.
+func (l *Ledger) ComputedFor(cause contents.State, chunks uint64) { l.known[cause].Add(chunks) }
+
+// Stored records chunks that entered a tier.
+func (l *Ledger) Stored(tier int, keys []uint64) { l.Changed(tier, keys, contents.Held) }
+
+// Changed records that a tier now holds chunks, or how it lost them.
+func (l *Ledger) Changed(tier int, keys []uint64, state contents.State) {
+	l.tiers[PlaceOf(tier)].chunks[state].Add(uint64(len(keys)))
+	if picks := sample.Pick(keys, l.contents.Shift(), sample.Room(len(keys))); picks.Any() {
+		l.contents.Set(PlaceOf(tier), &picks, state)
+	}
+}
+
+// Produced is [Ledger.Stored] for chunks that no request may have named, such as
+// those of generated text. The curve's caches get them too.
+func (l *Ledger) Produced(tier int, keys []uint64) {
+	l.AddToCurve(keys)
+	l.Stored(tier, keys)
+}
+
+// AddToCurve puts keys into the curve's caches that lack them, and counts no request.
+func (l *Ledger) AddToCurve(keys []uint64) {
+	if l.curve == nil {
+		return
+	}
+	if picks := sample.Pick(keys, l.curve.Shift(), sample.Room(len(keys))); picks.Any() {
+		l.curve.Add(&picks)
+	}
+}
+
+// Cleared records that a tier lost all that it held.
+func (l *Ledger) Cleared(tier int) {
+	l.tiers[PlaceOf(tier)].clear()
+	l.contents.Clear(PlaceOf(tier))
+}
+
+// ClearCurve empties the cache of every size.
+func (l *Ledger) ClearCurve() {
+	if l.curve != nil {
+		l.curve.Clear()
+	}
+}
