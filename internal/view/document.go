@@ -85,6 +85,16 @@ type Table struct {
 	Rows   []Row
 	// Right aligns text to the right. A page does so for every column but the first.
 	Right bool
+	// Search and Pages lead through a long table on a page.
+	Search *Search
+	Pages  Links
+}
+
+// Search is a box that leads to the same page with one field of its query changed.
+type Search struct {
+	Label, Field, Value string
+	// Keep holds the query's other fields.
+	Keep map[string][]string
 }
 
 // Row is a table's row. It may have fewer cells than the header.
@@ -127,7 +137,7 @@ func (t *Table) AddIfAny(name string, figures ...string) {
 }
 
 // Empty implements [Block].
-func (t Table) Empty() bool { return len(t.Rows) == 0 }
+func (t Table) Empty() bool { return len(t.Rows) == 0 && t.Search == nil }
 
 // Columns returns the indexes of the columns that have something to show.
 func (t Table) Columns() []int {
