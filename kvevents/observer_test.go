@@ -318,7 +318,7 @@ func TestSizesInBytesWaitForTheBlockSize(t *testing.T) {
 	o := play(t, config, offloaded("CPU", 9), stored("GPU", 1, 2))
 	assert.Equal(t, []metrics.CapacityPoint{{Chunks: 3000, LowerBound: true}, {Chunks: 65536, LowerBound: true}}, o.Stats().CapacityCurve())
 	assert.Equal(t, 2.0*16*1024, o.Stats().Value(metrics.TierBytes, device))
-	assert.Contains(t, o.String(), "1.0 GiB")
+	assert.Contains(t, o.String(), "1 GiB")
 
 	o.Restarted()
 	feed(t, o, batch(stored("GPU", 1).With("block_size", 8)))

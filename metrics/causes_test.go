@@ -43,7 +43,7 @@ served                  25.0%    0.0%
 holds                   -        150 MiB, 75.0% full
 chunks stored           -        1,600
 chunks evicted          -        1,600
-eviction age p50, p99   -        2h0m, 2h0m
+eviction age p50, p99   -        2 h, 2 h
 hit rate                25.0% of 1,600 prompt tokens
   chat                  25.0% of 800 prompt tokens
   default               25.0% of 800 prompt tokens

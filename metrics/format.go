@@ -2,46 +2,23 @@ package metrics
 
 import (
 	"fmt"
-	"math/big"
-	"strconv"
-	"strings"
-	"time"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
+	"github.com/tierstat/tierstat/internal/view"
 )
 
-// blank is the cell of a figure that is unknown, or of a thing that did not happen.
-const blank = "-"
+const blank = view.Unknown
 
-func when(happened bool, cell string) string {
-	if !happened {
-		return blank
-	}
-	return cell
-}
+func percent(share float64) string { return view.Percent(share) }
 
-// printable escapes what would break the table or steer a terminal.
-func printable(label string) string {
-	quoted := strconv.Quote(label)
-	return quoted[1 : len(quoted)-1]
-}
+func chunksText(n int64) string { return view.Counted(n, "chunk") }
 
-func commas(n uint64) string { return humanize.BigComma(new(big.Int).SetUint64(n)) }
+func ifAny(n uint64) string { return view.When(n > 0, view.Count(n)) }
 
-func chunksText(n int64) string {
-	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), "chunk", "")
-}
-
-func ifAny(n uint64) string { return when(n > 0, commas(n)) }
-
-func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
-
-func moved(bytes uint64) string { return when(bytes > 0, humanize.IBytes(bytes)) }
+func moved(bytes uint64) string { return view.When(bytes > 0, view.Bytes(float64(bytes))) }
 
 func movedIn(bytes uint64, seconds float64) string {
 	if speed := float64(bytes) / seconds; speed > 0 && speed < 0x1p64 {
-		return moved(bytes) + " at " + humanize.IBytes(uint64(speed)) + "/s"
+		return moved(bytes) + " at " + view.Bytes(speed) + "/s"
 	}
 	return moved(bytes)
 }
@@ -49,44 +26,38 @@ func movedIn(bytes uint64, seconds float64) string {
 // holding gives bytes where they are known, as they mean the same for every model.
 func holding(t TierStats) string {
 	u := t.Usage
-	text := when(u.ChunksKnown, chunksText(u.Chunks))
+	text := view.When(u.ChunksKnown, view.Counted(u.Chunks, "chunk"))
 	if u.BytesKnown {
-		text = humanize.IBytes(uint64(u.Bytes))
+		text = view.Bytes(float64(u.Bytes))
 	}
 	if fullness, known := t.Fullness(); known {
-		text += ", " + percent(fullness) + " full"
+		text += ", " + view.Percent(fullness) + " full"
 	}
 	return text
 }
 
-// sizeInBytes takes a chunk's size from the first tier that gives a figure in both units.
-func (s Snapshot) sizeInBytes(chunks int64) string {
+// chunkBytes takes a chunk's size from the first tier that gives a figure in both units.
+func (s Snapshot) chunkBytes() (bytes float64, known bool) {
 	for _, twins := range [][2]Metric{{TierCapacityChunks, TierCapacityBytes}, {TierChunks, TierBytes}} {
 		for id, held := range s.of(twins[0]) {
-			if bytes := s.Value(twins[1], id.Tier) / held.Gauge * float64(chunks); bytes > 0 && bytes < 0x1p64 {
-				return humanize.IBytes(uint64(bytes))
+			if bytes := s.Value(twins[1], id.Tier) / held.Gauge; bytes > 0 && bytes < 0x1p64 {
+				return bytes, true
 			}
 		}
 	}
-	return blank
+	return 0, false
+}
+
+func (s Snapshot) sizeInBytes(chunks int64) string {
+	bytes, known := s.chunkBytes()
+	bytes *= float64(chunks)
+	return view.When(known && bytes < 0x1p64, view.Bytes(bytes))
 }
 
 func inFlight(jobs JobStats) string {
-	return when(jobs.Active > 0, fmt.Sprintf("%d, oldest %.3fs, pinning %s", jobs.Active, jobs.OldestSeconds, percent(jobs.PrimaryUsage)))
+	return view.When(jobs.Active > 0, fmt.Sprintf("%d, oldest %s, pinning %s", jobs.Active, view.Duration(jobs.OldestSeconds), view.Percent(jobs.PrimaryUsage)))
 }
 
 func quantiles(h Histogram) string {
-	return when(h.Count() > 0, twoDigits(h.Quantile(0.5))+", "+twoDigits(h.Quantile(0.99)))
-}
-
-// twoDigits drops the digits that a quantile does not know.
-func twoDigits(d time.Duration) string {
-	unit := time.Duration(1)
-	if d >= time.Hour {
-		return strings.TrimSuffix(d.Round(10*time.Minute).String(), "0s")
-	}
-	for d/unit >= 100 {
-		unit *= 10
-	}
-	return d.Round(unit).String()
+	return view.When(h.Count() > 0, view.RoughDuration(h.Quantile(0.5).Seconds())+", "+view.RoughDuration(h.Quantile(0.99).Seconds()))
 }

@@ -55,18 +55,18 @@ func eventfulSnapshot(t *testing.T) metrics.Snapshot {
 
 func TestASnapshotPrintsATablePerTier(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		require.Equal(t, `tier                  0:primary      1:fs           2:a\tb
-queries               4              2              0
-hits                  2              2              0
-hits/queries          50.0%          100.0%         -
-lookup p50, p99       190ns, 190ns   29µs, 29µs     -
-retry wait p50, p99   -              2.9ms, 2.9ms   -
-abandoned retries     -              2              -
-promoted              -              2.0 MiB        -
-promotion p50, p99    -              19ms, 19ms     -
-promotions wasted     -              50.0%          -
-cascades failed       -              -              1
-cascades in flight    -              -              1, oldest 1.000s, pinning 75.0%
+		require.Equal(t, `tier                  0:primary        1:fs             2:a\tb
+queries               4                2                0
+hits                  2                2                0
+hits/queries          50.0%            100.0%           -
+lookup p50, p99       190 ns, 190 ns   29 µs, 29 µs     -
+retry wait p50, p99   -                2.9 ms, 2.9 ms   -
+abandoned retries     -                2                -
+promoted              -                2 MiB            -
+promotion p50, p99    -                19 ms, 19 ms     -
+promotions wasted     -                50.0%            -
+cascades failed       -                -                1
+cascades in flight    -                -                1, oldest 1 s, pinning 75.0%
 allocation failures   1
 misuse: tier          1
 

@@ -1,13 +1,31 @@
 package metrics
 
 import (
-	"io"
-	"slices"
 	"strings"
-	"text/tabwriter"
 
-	"github.com/dustin/go-humanize"
+	"github.com/tierstat/tierstat/internal/series"
+	"github.com/tierstat/tierstat/internal/view"
+	"github.com/tierstat/tierstat/internal/view/parts"
 )
+
+// shown is a snapshot as people see it.
+type shown struct{ s Snapshot }
+
+func init() { parts.Of = func(set series.Set) parts.Snapshot { return shown{Snapshot(set)} } }
+
+// String prints a table with a column per tier, the figures that belong to no tier, the
+// capacity curve, the [Snapshot.Doubts] and the [Snapshot.Findings]. It leaves out the
+// rows and columns of things that did not happen.
+func (s Snapshot) String() string {
+	v := shown{s}
+	totals := v.Totals()
+	totals.Title = ""
+	totals.Items = append(totals.Items, v.reuseLines().Items...)
+	var d view.Document
+	d.Add(v.tiersOrTheirNames(), totals, v.curveRows())
+	d.Add(v.Verdict()...)
+	return d.Text()
+}
 
 // column is one tier's figures, and the snapshot that they come from.
 type column struct {
@@ -15,14 +33,14 @@ type column struct {
 	all Snapshot
 }
 
+// tierRows reach both the text and the page.
 var tierRows = []struct {
 	name string
 	cell func(column) string
 }{
-	{"tier", func(c column) string { return printable(c.Label) }},
 	{"served", column.served},
 	{"holds", func(c column) string { return holding(c.TierStats) }},
-	{"figures", func(c column) string { return when(c.all.Value(Incomplete, c.Label) > 0, "incomplete") }},
+	{"figures", func(c column) string { return view.When(c.all.Value(Incomplete, c.Label) > 0, "incomplete") }},
 	{"chunks stored", func(c column) string { return ifAny(c.Stored) }},
 	{"chunks evicted", func(c column) string { return ifAny(c.Evicted) }},
 	{"eviction age p50, p99", func(c column) string { return quantiles(c.EvictionAge) }},
@@ -32,13 +50,13 @@ var tierRows = []struct {
 	{"clears", func(c column) string { return ifAny(c.Clears) }},
 	{"queries", func(c column) string { return c.lookups(c.Queries) }},
 	{"hits", func(c column) string { return c.lookups(c.Hits) }},
-	{"hits/queries", func(c column) string { return when(c.Queries > 0, percent(c.HitRate())) }},
+	{"hits/queries", func(c column) string { return view.When(c.Queries > 0, view.Percent(c.HitRate())) }},
 	{"lookup p50, p99", func(c column) string { return quantiles(c.SyncDelay) }},
 	{"retry wait p50, p99", func(c column) string { return quantiles(c.AsyncDelay) }},
 	{"abandoned retries", func(c column) string { return ifAny(c.AbandonedRetries) }},
 	{"promoted", func(c column) string { return moved(c.Promotions.Bytes) }},
 	{"promotion p50, p99", func(c column) string { return quantiles(c.PromotionLatency) }},
-	{"promotions wasted", func(c column) string { return when(c.ChunksUsed+c.ChunksWasted > 0, percent(c.WastedShare())) }},
+	{"promotions wasted", func(c column) string { return view.When(c.ChunksUsed+c.ChunksWasted > 0, view.Percent(c.WastedShare())) }},
 	{"promotions failed", func(c column) string { return ifAny(c.Promotions.Failures) }},
 	{"promotions in flight", func(c column) string { return inFlight(c.Promotions) }},
 	{"cascaded", func(c column) string { return moved(c.Cascades.Bytes) }},
@@ -49,101 +67,129 @@ var tierRows = []struct {
 
 // lookups is blank for a host that reports none.
 func (c column) lookups(n uint64) string {
-	return when(c.all.count(ChunkQueries) > 0 && c.all.has(ChunkQueries, c.Label), commas(n))
+	return view.When(c.all.count(ChunkQueries) > 0 && c.all.has(ChunkQueries, c.Label), view.Count(n))
 }
 
 // served is the tier's part of the hit rate, or a plain count where prompts are unknown.
 func (c column) served() string {
 	if prompt := c.all.count(PromptTokens); prompt > 0 {
-		return percent(share(c.CachedTokens, prompt))
+		return view.Percent(share(c.CachedTokens, prompt))
 	}
-	return when(c.CachedTokens > 0, commas(c.CachedTokens)+" tokens")
+	return view.When(c.CachedTokens > 0, view.Count(c.CachedTokens)+" tokens")
 }
 
-// String prints a table with a column per tier, the figures that belong to no
-// tier, the capacity curve and the [Snapshot.Advice]. It leaves out the rows of
-// things that did not happen.
-func (s Snapshot) String() string {
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
-	s.printTiers(table)
-	s.printTotals(table)
-	s.printCurve(table)
-	if advice := s.Advice(); advice != "" {
-		_, _ = io.WriteString(table, "\n"+advice+"\n")
-	}
-	_ = table.Flush() // A strings.Builder cannot fail.
-	return out.String()
-}
-
-func (s Snapshot) printTiers(table io.Writer) {
-	var columns []column
-	for _, label := range s.tierLabels() {
-		// The device has series even on a host that has none.
-		if tier := s.tier(label); tier != (TierStats{Label: DeviceLabel}) {
-			columns = append(columns, column{tier, s})
+// activeTiers leaves out those without a figure, such as the primary tier of an engine that has only a GPU.
+func (v shown) activeTiers() (columns []column) {
+	for _, label := range v.s.tierLabels() {
+		if tier := v.s.tier(label); tier != (TierStats{Label: label}) {
+			columns = append(columns, column{tier, v.s})
 		}
 	}
-	if len(columns) == 0 {
-		_, _ = io.WriteString(table, "no tiers\n")
+	return columns
+}
+
+func (v shown) Tiers() view.Table {
+	t := view.Table{Title: "Tiers", Header: view.Cells("tier")}
+	columns := v.activeTiers()
+	for _, c := range columns {
+		t.Header = append(t.Header, view.Cell{Text: c.Label})
 	}
 	for _, row := range tierRows {
 		cells := make([]string, len(columns))
 		for i, c := range columns {
 			cells[i] = row.cell(c)
 		}
-		printRow(table, row.name, cells...)
+		t.AddIfAny(row.name, cells...)
 	}
+	return t
 }
 
-func (s Snapshot) printTotals(table io.Writer) {
-	printRow(table, "loaded to device", movedIn(s.count(DeviceLoadBytes), s.Value(DeviceLoadTime)))
-	printRow(table, "stored from device", movedIn(s.count(DeviceStoreBytes), s.Value(DeviceStoreTime)))
-	printRow(table, "allocation failures", ifAny(s.count(AllocationFailures)))
+// tiersOrTheirNames shows that a tracker is there before it has counted anything.
+func (v shown) tiersOrTheirNames() view.Table {
+	t := v.Tiers()
+	if !t.Empty() || v.s.count(PromptTokens) > 0 {
+		return t
+	}
+	names := []string{"tier"}
+	for _, tier := range v.s.Tiers() {
+		names = append(names, tier.Label)
+	}
+	if len(names) == 1 {
+		names[0] = "no tiers"
+	}
+	return view.Table{Rows: []view.Row{{Cells: view.Cells(names...)}}}
+}
+
+func (v shown) Totals() view.Facts {
+	s, f := v.s, view.Facts{Title: "Other figures"}
+	f.Add("loaded to device", movedIn(s.count(DeviceLoadBytes), s.Value(DeviceLoadTime)))
+	f.Add("stored from device", movedIn(s.count(DeviceStoreBytes), s.Value(DeviceStoreTime)))
+	f.Add("allocation failures", ifAny(s.count(AllocationFailures)))
 	for id, cell := range s.of(Misuse) {
-		printRow(table, "misuse: "+printable(id.Variant), ifAny(cell.Total.Uint64()))
+		f.Add("misuse: "+id.Variant, ifAny(cell.Total.Uint64()))
 	}
 	unknown := s.count(UnknownSeries)
-	printRow(table, "unknown series", when(unknown > 0, commas(unknown)+" left out; upgrade tierstat to read them"))
+	f.Add("unknown series", view.When(unknown > 0, view.Count(unknown)+" left out; upgrade tierstat to read them"))
+	return f
+}
 
-	printRow(table, "hit rate", s.Reuse().describe())
-	if classes := s.Classes(); len(classes) > 1 || len(classes) == 1 && classes[0].Class != DefaultClass {
-		for _, class := range classes {
-			printRow(table, "  "+printable(class.Class), class.describe())
-		}
+// namedClasses are none while every request has the default class.
+func (v shown) namedClasses() []ReuseStats {
+	if classes := v.s.Classes(); len(classes) != 1 || classes[0].Class != DefaultClass {
+		return classes
+	}
+	return nil
+}
+
+// reuseLines say in text what a page shows as its headline, split and classes.
+func (v shown) reuseLines() (f view.Facts) {
+	f.Add("hit rate", v.s.Reuse().describe())
+	for _, class := range v.namedClasses() {
+		f.Add("  "+class.Class, class.describe())
 	}
 	var causes []string
-	for _, cause := range s.Causes() {
-		causes = append(causes, percent(cause.Share)+" "+printable(cause.Cause))
+	for _, cause := range v.s.Causes() {
+		causes = append(causes, view.Percent(cause.Share)+" "+cause.Cause)
 	}
-	printRow(table, "chunks computed", when(causes != nil, commas(s.count(ComputedChunks))+": about "+strings.Join(causes, ", ")))
+	f.Add("chunks computed", view.When(causes != nil, view.Count(v.s.count(ComputedChunks))+": about "+strings.Join(causes, ", ")))
+	return f
 }
 
 func (r ReuseStats) describe() string {
 	rate, known := r.HitRate()
-	return when(known, percent(rate)+" of "+commas(r.PromptTokens)+" prompt tokens")
+	return view.When(known, view.Percent(rate)+" of "+view.Count(r.PromptTokens)+" prompt tokens")
 }
 
-func (s Snapshot) printCurve(table io.Writer) {
-	var chunks, bytes, rates []string
-	for _, point := range s.CapacityCurve() {
-		rate := percent(point.HitRate)
-		if point.LowerBound {
-			rate = "≥" + rate
+func (v shown) Classes() view.Table {
+	t := view.Table{Title: "Hit rate by class", Header: view.Cells("class", "prompt tokens", "hit rate")}
+	var serving []string
+	for _, tier := range v.s.Reuse().Tiers {
+		if tier.Tokens > 0 {
+			serving, t.Header = append(serving, tier.Label), append(t.Header, view.Cell{Text: "from " + tier.Label})
 		}
-		chunks, bytes, rates = append(chunks, humanize.Comma(point.Chunks)), append(bytes, s.sizeInBytes(point.Chunks)), append(rates, rate)
 	}
-	if chunks != nil {
-		_, _ = io.WriteString(table, "\n")
+	for _, class := range v.namedClasses() {
+		rate, _ := class.HitRate()
+		cells := []view.Cell{{Text: class.Class}, {Text: view.Count(class.PromptTokens)}, {Text: view.Percent(rate), Bar: rate}}
+		for _, label := range serving {
+			cells = append(cells, view.Cell{Text: view.Percent(share(v.s.count(CachedTokens, label, class.Class), class.PromptTokens))})
+		}
+		t.Rows = append(t.Rows, view.Row{Cells: cells})
 	}
-	printRow(table, "LRU chunks", chunks...)
-	printRow(table, "size", bytes...)
-	printRow(table, "would hit", rates...)
+	return t
 }
 
-// printRow leaves out a row whose cells are all blank.
-func printRow(table io.Writer, name string, cells ...string) {
-	if slices.ContainsFunc(cells, func(cell string) bool { return cell != blank }) {
-		_, _ = io.WriteString(table, name+"\t"+strings.Join(cells, "\t")+"\n")
+func (v shown) Verdict() (sentences []view.Block) {
+	for _, doubt := range v.s.Doubts() {
+		sentences = append(sentences, view.Sentence{Tone: view.Warning, Label: "doubt (" + doubt.Check + ")", Text: doubt.Text})
 	}
+	for i, finding := range v.s.Findings() {
+		sentences = append(sentences, view.Sentence{
+			Tone: view.Advice, Label: view.Count(i+1) + ". " + finding.Remedy, Figure: view.Points(finding.Gain), Text: finding.Text,
+		})
+	}
+	if sentences == nil {
+		return []view.Block{view.Sentence{Text: v.s.Advice()}}
+	}
+	return sentences
 }
