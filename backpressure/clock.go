@@ -2,8 +2,7 @@ package backpressure
 
 import "time"
 
-// clock is the time as an [EMA] was last told it. A tracker always tells it. For a
-// caller that does not, the clock is zero and stands for the real one.
+// clock is the time as an [EMA] was last told it. Zero means the real clock.
 type clock struct{ told time.Time }
 
 func (c clock) now() time.Time {

@@ -11,8 +11,8 @@ import (
 type Policy uint8
 
 const (
-	// DropShare drops a share of a slow tier's stores, evenly spread, and only
-	// while they wait long and pin over 5% of the primary tier.
+	// DropShare leaves a working tier to the rules of pinned RAM. The average only
+	// paces the trial stores of a failing one.
 	DropShare Policy = iota
 	// DropAll also drops every store while the average is under pressure, however
 	// little is pinned, unless the tier is idle and its last store succeeded.
@@ -21,9 +21,6 @@ const (
 
 // Config holds the figures of an [EMA]. A zero field takes its default, so the
 // zero Config gives [Local]. The defaults are safe on any tier.
-//
-// A tier's patience is MinStall, or DropAllFactor times High for each MiB of its
-// stores if that is longer.
 type Config struct {
 	// High is the latency, in seconds per MiB, that a healthy tier stays below. The
 	// average is under pressure once it is above this. The default is 0.010.
@@ -43,8 +40,8 @@ type Config struct {
 	HalfLife time.Duration
 	// CapFactor times High is the most that the average can be. The default is 8.
 	CapFactor float64
-	// DropAllFactor times High is the patience per MiB, and the average above which
-	// a failing tier gets no trial store. The default is 3.
+	// DropAllFactor times High is the average above which a failing tier gets no
+	// trial store. The default is 3.
 	DropAllFactor float64
 
 	// Failures is the number of failures in a row after which a tier gets only
@@ -53,20 +50,21 @@ type Config struct {
 	// FailureFactor times High is what they raise the average to. The default is 4.
 	FailureFactor float64
 
-	// Ramp is how long caution lasts. After overload, the queue is kept short for so
-	// long. After pressure, DropAll drops every second store. The default is 1 s.
+	// Ramp is how long DropAll drops every second store after pressure. The default
+	// is 1 s.
 	Ramp time.Duration
 	// RampSamples is the number of samples in a row that end the ramp after
 	// pressure early, if each leaves the average below Low. The default is 10.
 	RampSamples int
 
-	// MinStall is the least patience, however small the stores. The default is 1 s.
+	// MinStall is how long a tier may have work and finish none before its backlog
+	// is held at 10% of the primary tier. The default is 1 s.
 	MinStall time.Duration
-	// MaxProbeInterval is the longest pause between the probes of a stalled tier,
-	// unless its patience is longer. The default is 8 s.
+	// MaxProbeInterval is the longest pause between the probes of a hung tier, unless
+	// MinStall is longer. The default is 8 s.
 	MaxProbeInterval time.Duration
-	// Parallelism is the number of stores that the tier can work on at once. A
-	// shorter queue is never shed for its wait. The default is 8.
+	// Parallelism is the number of stores that the tier can work on at once. A smaller
+	// backlog is admitted until it pins half of the primary tier. The default is 8.
 	Parallelism int
 }
 
@@ -86,20 +84,6 @@ func (c Config) withDefaults() Config {
 	c.MaxProbeInterval = cmp.Or(c.MaxProbeInterval, 8*time.Second)
 	c.Parallelism = cmp.Or(c.Parallelism, 8)
 	return c
-}
-
-// patience is how long the tier may keep a store waiting. A huge store at the head
-// of the queue holds up small ones, so it is given its time too.
-func (c *Config) patience(b *Backlog) time.Duration {
-	return max(c.MinStall, duration(c.DropAllFactor*c.High*b.storeMiB()), duration(c.High*float64(b.Queue.FirstBytes)/mib))
-}
-
-// duration stops short of overflow, so that the result can be doubled.
-func duration(seconds float64) time.Duration {
-	if seconds > 1e9 {
-		seconds = 1e9
-	}
-	return time.Duration(seconds * 1e9)
 }
 
 // validate states each rule as what must hold, so that NaN breaks it.

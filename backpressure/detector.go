@@ -13,21 +13,23 @@ type Backlog struct {
 	Stores int
 	// Bytes is their total size, which they pin in the primary tier.
 	Bytes int64
+	// LostStores and LostBytes are the part of these that the tier seems to have lost:
+	// the stores that began before every one that it finished in the five seconds up
+	// to its latest. They pin RAM, but dropping new stores would not free it.
+	LostStores int
+	LostBytes  int64
 	// Stalled is the wait of the oldest store begun since the tier last
 	// finished one, or zero if there is none. A store that the host forgot
 	// stops counting as soon as any other store finishes.
 	Stalled time.Duration
 	// Queue describes the stores that are still waiting their turn.
 	Queue Queue
-	// Stragglers counts the overtaken stores that began after the newest one that
-	// took a second or more to finish, as on one slow disk among fast ones. It is
-	// zero unless they outnumber what the tier finishes in a second.
-	Stragglers int
 	// Offered is the size in bytes of the store that is being asked about.
 	Offered int64
 	// PrimaryBytes is the primary tier's capacity, or zero if it is unknown.
 	PrimaryBytes int64
-	// Now is the time by the tracker's clock, without any steps back.
+	// Now is the time by the tracker's clock, without any steps back. Zero means the
+	// real clock. A tracker leaves it zero only for a detector that has [EMA.SetTime].
 	Now time.Time
 }
 
@@ -36,27 +38,28 @@ type Backlog struct {
 type Queue struct {
 	// Stores is the number in the queue.
 	Stores int
-	// FirstBytes is the size of the oldest.
-	FirstBytes int64
 	// Wait is the age of the second oldest, or zero if there is none. The oldest
 	// alone proves nothing, since the host may have forgotten to finish it.
 	Wait time.Duration
-	// Finished is the number of stores that the tier has finished during Wait.
-	Finished int
 	// Silence is the part of Wait since the tier last finished a store.
 	Silence time.Duration
-	// Lull is the part of Silence since the host last began a store.
-	Lull time.Duration
 }
 
-// usage is what the stores pin, the size of the one offered, and the size of the
-// primary tier. If that is unknown, it counts stores, and 5% is 128 of them.
-func (b *Backlog) usage() (pinned, offered, primary float64) {
+// unknownPrimaryStores is how many stores a primary tier of unknown size is taken to hold.
+const unknownPrimaryStores = 2560
+
+// usage is in bytes, or in stores if the primary tier's size is unknown.
+type usage struct{ pinned, lost, offered, primary float64 }
+
+func (b *Backlog) usage() usage {
 	if b.PrimaryBytes <= 0 {
-		return float64(b.Stores), 1, 2560
+		return usage{float64(b.Stores), float64(b.LostStores), 1, unknownPrimaryStores}
 	}
-	return float64(b.Bytes), float64(b.Offered), float64(b.PrimaryBytes)
+	return usage{float64(b.Bytes), float64(b.LostBytes), float64(b.Offered), float64(b.PrimaryBytes)}
 }
+
+// silence is how long the tier has had work and finished none.
+func (b *Backlog) silence() time.Duration { return max(b.Stalled, b.Queue.Silence) }
 
 // storeMiB is the mean size of the stores in flight, and never zero.
 func (b *Backlog) storeMiB() float64 {

@@ -18,7 +18,7 @@ import (
 	"github.com/tierstat/tierstat/tiering"
 )
 
-// These tests call a detector as a host without a tracker does, with no Backlog.Now.
+// These tests call a detector as a host without a tracker does, on the real clock.
 var busy = backpressure.Backlog{Stores: 4, Bytes: 16 * mib}
 
 // observe reports n stores of 4 MiB.
@@ -89,31 +89,6 @@ func TestTheAverageMatchesItsClosedForm(t *testing.T) {
 	})
 }
 
-func TestABusyTierLosesItsShareEvenlyAndExactly(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		for perMiB, want := range map[time.Duration]int{9 * ms: 0, 11 * ms: 1, 15 * ms: 5, 20 * ms: 10, 25 * ms: 15, 30 * ms: 20, sec: 20} {
-			assert.Equal(t, want, drops(observe(backpressure.Local(), 10, perMiB, nil)), perMiB)
-			assert.Equal(t, want, drops(observe(backpressure.Network(), 10, 5*perMiB, nil)), perMiB)
-		}
-		pattern := offer(observe(backpressure.Local(), 10, 25*ms, nil), busy)
-		assert.NotContains(t, pattern, "..")
-		assert.NotContains(t, pattern, "xxxxx")
-	})
-}
-
-func TestTheShareIsExactAfterALongSlowHistoryAndAnIdleMoment(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		d := backpressure.Local()
-		for range 400 {
-			d.Admit(busy)
-			observe(d, 1, 25*ms, nil)
-		}
-		assert.Equal(t, 15, drops(d))
-		assert.True(t, d.Admit(backpressure.Backlog{}))
-		assert.Equal(t, 15, drops(d))
-	})
-}
-
 func TestDropAllLastsFromAboveHighToBelowLow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := newEMA(t, backpressure.Config{Policy: backpressure.DropAll, Alpha: 1, Warmup: 1})
@@ -140,20 +115,24 @@ func TestSheddingStartsAtTheThirdFailureInARow(t *testing.T) {
 	})
 }
 
-func TestEverySecondStoreIsDroppedForASecondAfterPressure(t *testing.T) {
+func droppingAll(t *testing.T) *backpressure.EMA {
+	return newEMA(t, backpressure.Config{Policy: backpressure.DropAll})
+}
+
+func TestDropAllDropsEverySecondStoreForASecondAfterPressure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		// 0.016 halves to 0.002 in 6 s.
-		d := observe(backpressure.Local(), 10, 16*ms, nil)
+		d := observe(droppingAll(t), 10, 16*ms, nil)
 		time.Sleep(5990 * ms)
-		assert.Zero(t, drops(d))
+		assert.Equal(t, 20, drops(d))
 		time.Sleep(sec)
 		assert.Equal(t, strings.Repeat("x.", 10), offer(d, busy))
 		time.Sleep(20 * ms)
 		assert.Zero(t, drops(d))
 
 		// 0.016 × 0.85ⁿ is below 0.002 from n = 13.
-		d = observe(backpressure.Local(), 10, 16*ms, nil)
-		assert.Zero(t, drops(observe(d, 12, 0, nil)))
+		d = observe(droppingAll(t), 10, 16*ms, nil)
+		assert.Equal(t, 20, drops(observe(d, 12, 0, nil)))
 		assert.Equal(t, 10, drops(observe(d, 9, 0, nil)))
 		assert.Zero(t, drops(observe(d, 1, 0, nil)), "the tenth sample below Low")
 	})
@@ -180,23 +159,24 @@ func TestAnIdleTierWhoseLastStoreSucceededGetsTheNext(t *testing.T) {
 	}
 }
 
-func TestAStalledTierIsProbedEverMoreRarelyAndShowsInTheLatency(t *testing.T) {
-	d := observe(backpressure.Local(), 10, ms, nil)
-	var probes []time.Duration
-	for stalled := sec; stalled <= 32*sec; stalled += 10 * ms {
-		if d.Admit(backpressure.Backlog{Stores: 100, Bytes: 400 * mib, Stalled: stalled}) {
-			probes = append(probes, stalled/sec)
-		}
-	}
-	assert.Equal(t, []time.Duration{1, 2, 4, 8, 16, 24, 32}, probes)
-	assert.InDelta(t, 0.08, d.Latency(), 1e-12)
-	assert.InDelta(t, 0.001, observe(d, 1, ms, nil).Latency(), 1e-12)
+func TestAHighAverageAloneDropsNothing(t *testing.T) {
+	assert.Zero(t, drops(observe(backpressure.Local(), 10, sec, nil)))
 }
 
-func TestABacklogReadBeforeAFinishDoesNotPutOffLaterProbes(t *testing.T) {
-	d := backpressure.Local()
-	d.Admit(backpressure.Backlog{Stores: 100, Stalled: time.Hour})
-	assert.Equal(t, 19, strings.Count(offer(d, backpressure.Backlog{Stores: 100, Stalled: 2 * sec}), "x"))
+func TestAStalledTierIsProbedEverMoreRarelyAndShowsInTheLatency(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := observe(backpressure.Local(), 10, ms, nil)
+		var probes []time.Duration
+		for stalled := sec; stalled <= time.Minute; stalled += sec {
+			time.Sleep(sec)
+			if d.Admit(backpressure.Backlog{Stores: 300, Bytes: 1200 * mib, Stalled: stalled, Queue: backpressure.Queue{Silence: stalled}}) {
+				probes = append(probes, stalled/sec)
+			}
+		}
+		assert.Equal(t, []time.Duration{1, 4, 7, 10, 14, 19, 26, 34, 42, 50, 58}, probes)
+		assert.InDelta(t, 0.08, d.Latency(), 1e-12)
+		assert.InDelta(t, 0.001, observe(d, 1, ms, nil).Latency(), 1e-12)
+	})
 }
 
 func TestAForgottenJobThatWasNeverAdmittedIsNoStall(t *testing.T) {
@@ -250,8 +230,8 @@ func TestNoInputTakesTheLatencyOutOfRange(t *testing.T) {
 			d.Observe(bytes, took, rapid.SampledFrom([]error{nil, nil, errDisk, (*fs.PathError)(nil)}).Draw(t, "err"))
 			stores := int(number.Draw(t, "stores"))
 			d.Admit(backpressure.Backlog{
-				Stores: stores, Bytes: bytes, Stalled: took, Offered: bytes, PrimaryBytes: number.Draw(t, "primary"),
-				Queue: backpressure.Queue{Stores: stores, FirstBytes: bytes, Wait: took, Finished: stores, Silence: took},
+				Stores: stores, Bytes: bytes, LostStores: stores / 2, LostBytes: number.Draw(t, "lost"), Stalled: took, Offered: bytes, PrimaryBytes: number.Draw(t, "primary"),
+				Queue: backpressure.Queue{Stores: stores, Wait: took, Silence: took},
 				Now:   time.Time{}.Add(time.Duration(number.Draw(t, "now"))),
 			})
 			latency := d.Latency()
@@ -264,13 +244,14 @@ func TestNoInputTakesTheLatencyOutOfRange(t *testing.T) {
 
 func TestConcurrentCallersShareTheDropsExactly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := observe(backpressure.Local(), 10, 25*ms, nil)
+		d := observe(droppingAll(t), 10, 16*ms, nil)
+		time.Sleep(6500 * ms) // on the ramp
 		var group sync.WaitGroup
 		var dropped [8]int
 		for i := range dropped {
 			group.Go(func() {
 				for range 4 {
-					dropped[i] += drops(observe(d, 1, 25*ms, nil))
+					dropped[i] += drops(d)
 					d.Latency()
 				}
 			})
@@ -280,13 +261,13 @@ func TestConcurrentCallersShareTheDropsExactly(t *testing.T) {
 		for _, n := range dropped {
 			total += n
 		}
-		assert.Equal(t, 8*4*15, total)
+		assert.Equal(t, 8*4*10, total)
 	})
 }
 
 // states are trackers with stores in flight, on a tier in each state.
 func states(t testing.TB) map[string]*tiering.MetricsTracker {
-	stalled, err := backpressure.NewEMA(backpressure.Config{High: 1e-12, MinStall: 1, MaxProbeInterval: time.Hour})
+	stalled, err := backpressure.NewEMA(backpressure.Config{High: 1e-12, MinStall: 1, MaxProbeInterval: time.Hour, Parallelism: 1})
 	require.NoError(t, err)
 	pressured, err := backpressure.NewEMA(backpressure.Config{Policy: backpressure.DropAll, HalfLife: time.Hour, MinStall: time.Hour})
 	require.NoError(t, err)
@@ -294,7 +275,7 @@ func states(t testing.TB) map[string]*tiering.MetricsTracker {
 	require.NoError(t, err)
 	trackers := map[string]*tiering.MetricsTracker{}
 	for name, d := range map[string]*backpressure.EMA{"healthy": healthy, "pressured": observe(pressured, 10, 25*ms, nil), "stalled": stalled} {
-		trackers[name] = host{primary: 10_000}.newTracker(t, d, nil)
+		trackers[name] = host{primary: map[bool]int{true: 100, false: 10_000}[d == stalled]}.newTracker(t, d, nil)
 		for range 4 {
 			job := trackers[name].StartCascade(1, 4)
 			t.Cleanup(func() { job.Finish(jobs.Result{}) })

@@ -54,7 +54,7 @@ func ExamplePolicy() {
 
 func ExampleBacklog() {
 	detector := backpressure.Local()
-	hung := backpressure.Backlog{Stores: 100, Bytes: 400 << 20, Stalled: 2 * time.Second}
+	hung := backpressure.Backlog{Stores: 100, Bytes: 400 << 20, PrimaryBytes: 2000 << 20, Stalled: 2 * time.Second}
 	fmt.Println("a probe:", detector.Admit(hung))
 	fmt.Println("the next:", detector.Admit(hung))
 	// Output:
@@ -62,18 +62,17 @@ func ExampleBacklog() {
 	// the next: false
 }
 
+// waitLimit is a detector that bounds the wait of a store.
+type waitLimit time.Duration
+
+func (l waitLimit) Admit(b backpressure.Backlog) bool { return b.Queue.Wait < time.Duration(l) }
+func (waitLimit) Observe(int64, time.Duration, error) {}
+func (waitLimit) Latency() float64                    { return 0 }
+
 func ExampleQueue() {
-	// The tier is working, but its stores wait 5 s and pin a tenth of the primary tier.
-	overloaded := backpressure.Backlog{
-		Stores: 100, Bytes: 400 << 20, Offered: 4 << 20, PrimaryBytes: 4000 << 20, Now: time.Now(),
-		Queue: backpressure.Queue{Stores: 100, Wait: 5 * time.Second},
-	}
-	fmt.Println(backpressure.Local().Admit(overloaded))
-	overloaded.PrimaryBytes *= 10
-	fmt.Println(backpressure.Local().Admit(overloaded))
-	// Output:
-	// false
-	// true
+	queue := backpressure.Queue{Stores: 100, Wait: 5 * time.Second}
+	fmt.Println(waitLimit(time.Second).Admit(backpressure.Backlog{Stores: 100, Queue: queue}))
+	// Output: false
 }
 
 // byteLimit is a detector that bounds the bytes in flight and ignores latency.

@@ -2,28 +2,37 @@ package backpressure
 
 import "time"
 
-// probes paces the trial stores of a tier in trouble. Its stuck stores may never
-// return, so only a new one can show that it is back.
+// shortPause is the pause between probes while the tier finishes other stores. It is
+// under the five seconds after which stores count as lost, so that probes which hang
+// until a time-out end often enough to keep the others in the backlog.
+const shortPause = 3 * time.Second
+
+// probes paces the stores that a tier in trouble still gets. Its stuck stores may
+// never return, so only a new one can show that it is back.
 type probes struct {
-	sentAt time.Time
-	pause  time.Duration // zero before the first
+	sentAt  time.Time // when a store was last admitted
+	waiting bool      // no store begun since then has ended
+
+	succeededAt time.Time
+	gaps        [2]time.Duration // how long the tier worked for each of its last two successes
 }
 
-// due is true as soon as the queue is empty, and otherwise after the pause.
-func (p *probes) due(b *Backlog) bool {
-	return b.Queue.Stores == 0 || b.time().Sub(p.sentAt).Abs() >= p.pause
+// answered is true once the last probe has ended.
+func (p *probes) answered(b *Backlog) bool { return !p.waiting || b.Stores == 0 }
+
+// overdue is true once a pause has passed since the last probe.
+func (p *probes) overdue(c *Config, b *Backlog, now time.Time) bool {
+	pause := min(max(shortPause, b.silence()/4), c.MaxProbeInterval)
+	// A very slow tier must get probes more slowly than it finishes them.
+	pause = max(pause, c.MinStall, 4*min(p.gaps[0], p.gaps[1]))
+	return now.Sub(p.sentAt).Abs() >= pause
 }
 
-// send doubles the pause, since each probe may stay pinned. It returns true.
-func (p *probes) send(c *Config, b *Backlog) bool {
-	p.sentAt, p.pause = b.time(), max(c.patience(b), min(2*p.pause, c.MaxProbeInterval))
-	return true
-}
+func (p *probes) sent(now time.Time) { p.sentAt, p.waiting = now, true }
 
-// time is Now. Without that, Stalled serves as a clock that restarts at each finish.
-func (b *Backlog) time() time.Time {
-	if b.Now.IsZero() {
-		return b.Now.Add(b.Stalled)
-	}
-	return b.Now
+func (p *probes) ended(began time.Time) { p.waiting = p.waiting && began.Before(p.sentAt) }
+
+func (p *probes) succeeded(now time.Time, took time.Duration) {
+	p.gaps[0], p.gaps[1] = p.gaps[1], min(took, now.Sub(p.succeededAt))
+	p.succeededAt = now
 }

@@ -50,30 +50,22 @@ func poisson(perSecond float64, mibs ...int) load {
 	}
 }
 
-// bursts sends stores of 4 MiB, size at a time.
-func bursts(size int, pause, spacing time.Duration) load {
+// bursts sends stores size at a time.
+func bursts(size int, pause time.Duration, mib int) load {
 	return func(i int, _ *rand.Rand) (time.Duration, int) {
 		if i%size == 0 {
-			return pause, 4
+			return pause, mib
 		}
-		return spacing, 4
+		return 0, mib
 	}
 }
 
 // working is a tier that queues stores for its workers, or with no workers runs
 // them all at once. Each takes perMiB, give or take half.
 func working(workers int, perMiB time.Duration) tier {
-	return hiccuping(workers, perMiB, 0, 0)
-}
-
-// hiccuping is working, but one store in oneIn takes slow longer.
-func hiccuping(workers int, perMiB time.Duration, oneIn int, slow time.Duration) tier {
 	free := make(pool, workers)
 	return func(a arrival) (time.Duration, error) {
 		took := time.Duration(float64(perMiB) * float64(a.mib) * (0.5 + a.rng.Float64()))
-		if oneIn > 0 && a.rng.IntN(oneIn) == 0 {
-			took += slow
-		}
 		if workers == 0 {
 			return a.at + took, nil
 		}
@@ -91,27 +83,6 @@ func (p pool) work(at, took time.Duration) time.Duration {
 	copy(p, p[1:place+1])
 	p[place] = end
 	return end
-}
-
-// slowing has one worker, which runs at a fifth of its speed for 2 s in every 20.
-func slowing(perMiB time.Duration) tier {
-	var free time.Duration
-	return func(a arrival) (time.Duration, error) {
-		took := time.Duration(float64(perMiB) * float64(a.mib) * (0.5 + a.rng.Float64()))
-		if free = max(free, a.at); free%(20*sec) >= 18*sec {
-			took *= 5
-		}
-		free += took
-		return free, nil
-	}
-}
-
-// objectStore works on 512 stores at once, and takes 20 to 200 ms for any size.
-func objectStore() tier {
-	free := make(pool, 512)
-	return func(a arrival) (time.Duration, error) {
-		return free.work(a.at, 20*ms+time.Duration(a.rng.Int64N(int64(180*ms)))), nil
-	}
 }
 
 // collected is a host that learns of finished stores only once a period.
@@ -163,6 +134,8 @@ func forgetting(normal tier, numbers ...int) tier {
 
 type store struct {
 	at, end  time.Duration
+	chunks   int
+	err      error
 	admitted bool
 	pinned   float64 // percent of the primary tier, just after it was offered
 }
@@ -231,7 +204,7 @@ func (h host) run(t testing.TB, detector backpressure.Detector, tier tier, lengt
 			pinned -= inFlight[0].chunks
 		}
 		now = at
-		s := store{at: at, admitted: tracker.AdmitStore(1, chunks)}
+		s := store{at: at, chunks: chunks, admitted: tracker.AdmitStore(1, chunks)}
 		if s.admitted {
 			begun := transfer{chunks: chunks, job: tracker.StartCascade(1, chunks)}
 			begun.end, begun.err = tier(arrival{at, chunks, rng})
@@ -241,7 +214,7 @@ func (h host) run(t testing.TB, detector backpressure.Detector, tier tier, lengt
 				place := sort.Search(len(inFlight), func(i int) bool { return inFlight[i].end > begun.end })
 				inFlight = slices.Insert(inFlight, place, begun)
 			}
-			s.end, pinned = begun.end, pinned+chunks
+			s.end, s.err, pinned = begun.end, begun.err, pinned+chunks
 			result.mostInFlight = max(result.mostInFlight, lost+len(inFlight))
 		}
 		s.pinned = 100 * float64(pinned) / float64(max(h.primary, 1))
@@ -253,6 +226,20 @@ func (h host) run(t testing.TB, detector backpressure.Detector, tier tier, lengt
 func simulate(t testing.TB, detector backpressure.Detector, load load, tier tier, length time.Duration, seed uint64) history {
 	t.Helper()
 	return host{load: load, primary: 10_000}.run(t, detector, tier, length, seed)
+}
+
+// replay returns the load and the tier of a history in which nothing was dropped.
+func (h history) replay() (load, tier) {
+	var offered store
+	load := func(i int, _ *rand.Rand) (time.Duration, int) {
+		if i == len(h.stores) {
+			return 1000 * time.Hour, 0
+		}
+		pause := h.stores[i].at - offered.at
+		offered = h.stores[i]
+		return pause, offered.chunks
+	}
+	return load, func(arrival) (time.Duration, error) { return offered.end, offered.err }
 }
 
 // mostPinned is in percent of the primary tier.
@@ -299,8 +286,9 @@ func (h history) recovery(back time.Duration) time.Duration {
 }
 
 // busy is the share of its time, in percent, for which a working tier had stores
-// for its workers. Queued stores keep every worker busy.
-func (h history) busy(workers int, length time.Duration) float64 {
+// for its workers, from that time to the last offer.
+func (h history) busy(workers int, from time.Duration) float64 {
+	length := h.stores[len(h.stores)-1].at
 	type change struct {
 		at    time.Duration
 		delta int
@@ -308,7 +296,7 @@ func (h history) busy(workers int, length time.Duration) float64 {
 	var changes []change
 	for _, s := range h.stores {
 		if s.admitted && s.at < length && s.end != never {
-			changes = append(changes, change{s.at, 1}, change{min(s.end, length), -1})
+			changes = append(changes, change{max(from, s.at), 1}, change{max(from, min(s.end, length)), -1})
 		}
 	}
 	slices.SortFunc(changes, func(a, b change) int { return cmp.Compare(a.at, b.at) })
@@ -318,5 +306,5 @@ func (h history) busy(workers int, length time.Duration) float64 {
 		work += (c.at - last) * time.Duration(min(inFlight, workers))
 		last, inFlight = c.at, inFlight+c.delta
 	}
-	return 100 * float64(work) / float64(length) / float64(workers)
+	return 100 * float64(work) / float64(length-from) / float64(workers)
 }

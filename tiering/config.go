@@ -81,7 +81,7 @@ func (c Config) validate() error {
 		if tier.Type == "" || len(tier.Type) > maxTypeBytes || !utf8.ValidString(tier.Type) {
 			return fmt.Errorf("Config.Tiers[%d].Type is %.40q; it must be 1 to %d bytes of UTF-8", i, tier.Type, maxTypeBytes)
 		}
-		if ema, _ := tier.Backpressure.(*backpressure.EMA); ema != nil && slices.ContainsFunc(c.Tiers[:i], func(other Tier) bool { return other.Backpressure == ema }) {
+		if slices.ContainsFunc(c.Tiers[:i], tier.sharesDetector) {
 			return fmt.Errorf("Config.Tiers[%d].Backpressure is also an earlier tier's; each needs a detector of its own", i)
 		}
 	}

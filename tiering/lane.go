@@ -40,9 +40,7 @@ type jobNode struct {
 	generation     uint64
 	earlier, later *jobNode
 	openJob
-	// These are for the lane's storeQueue.
-	queued, straggling bool
-	finishedBefore     int
+	serial uint64 // its place among the stores of a lane with a detector, from 1
 }
 
 // A lane is one tier's jobs in one direction.
@@ -51,7 +49,7 @@ type lane struct {
 	tier      int
 	direction direction
 	detector  backpressure.Detector           // only for cascades
-	timed     interface{ SetTime(time.Time) } // the detector, if it wants the time
+	timed     interface{ SetTime(time.Time) } // the detector, if it keeps a clock
 	nodes     sync.Pool
 	clock     laneClock
 
@@ -77,7 +75,8 @@ type laneTotals struct {
 type finishedJob struct {
 	chunks, moved      int64 // moved is in bytes
 	took, transferTime time.Duration
-	at                 time.Duration // by the steady clock
+	began, at          time.Duration // by the steady clock
+	unnoticed          time.Duration // from its end until the host reported it
 	withdrawn          bool
 }
 
@@ -86,6 +85,7 @@ func (l *lane) init(t *MetricsTracker, tier int, d direction) {
 	l.ring.earlier, l.ring.later = &l.ring, &l.ring
 	if d == cascade {
 		l.detector = t.config.Tiers[tier-1].Backpressure
+		l.queue.init(&l.ring)
 		l.timed, _ = l.detector.(interface{ SetTime(time.Time) })
 	}
 	// A clock may start at the zero Time, which a detector would take for no clock.
@@ -126,6 +126,7 @@ func (l *lane) finish(j Job, result *jobs.Result, ended time.Duration, done *fin
 		var reading time.Duration
 		reading, done.at = l.now()
 		done.took = max(0, min(reading, ended)-j.began)
+		done.unnoticed = reading - min(reading, ended)
 	}
 	bucket := hist.BucketOf(done.took)
 	done.withdrawn = result.Err != nil && result.Cancelled() && backpressure.Withdrawn(done.took, context.Canceled)
@@ -134,12 +135,12 @@ func (l *lane) finish(j Job, result *jobs.Result, ended time.Duration, done *fin
 		l.mu.Unlock()
 		return false
 	}
-	done.chunks, done.transferTime = node.chunks, t.notNegative(result.TransferTime)
+	done.chunks, done.began, done.transferTime = node.chunks, node.began, t.notNegative(result.TransferTime)
 	if l.detector != nil {
 		if done.withdrawn {
 			l.queue.withdraw(node)
 		} else {
-			l.queue.finish(node, done.at, result.Err != nil)
+			l.queue.finish(node, done.at)
 		}
 	}
 	node.earlier.later, node.later.earlier = node.later, node.earlier

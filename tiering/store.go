@@ -3,7 +3,7 @@ package tiering
 import (
 	"context"
 	"math"
-	"time"
+	"reflect"
 
 	"github.com/tierstat/tierstat/backpressure"
 	"github.com/tierstat/tierstat/jobs"
@@ -27,37 +27,28 @@ func (t *MetricsTracker) AdmitStore(tier, chunks int) bool {
 	return false
 }
 
+// sharesDetector reports whether both tiers' detectors point to the same state.
+func (t Tier) sharesDetector(other Tier) bool {
+	d := reflect.ValueOf(t.Backpressure)
+	return d.Kind() == reflect.Pointer && !d.IsNil() && d.Type().Elem().Size() > 0 && t.Backpressure == other.Backpressure
+}
+
 // describe fills in b, which is too large to return cheaply.
 func (l *lane) describe(b *backpressure.Backlog, offered int64) {
 	t, q := l.tracker, &l.queue
 	chunkBytes := t.config.ChunkBytes
 	b.Offered, b.PrimaryBytes = offered*chunkBytes, min(int64(t.config.PrimaryChunks), t.maxChunks)*chunkBytes
-	// These are times, and one that is never reached gives a wait of zero.
-	var unanswered, second, newest time.Duration = math.MaxInt64, math.MaxInt64, math.MaxInt64
 	l.mu.Lock()
-	b.Stores, b.Bytes, b.Queue.Stores = l.inFlight, l.pinned*chunkBytes, q.length
-	if q.unanswered != nil {
-		unanswered = q.unanswered.began
-	}
-	if q.length > 0 {
-		b.Queue.FirstBytes = q.first.chunks * chunkBytes
-	}
-	if q.length > 1 {
-		second, newest = q.first.later.began, l.ring.earlier.began
-		b.Queue.Finished = q.finished - q.first.later.finishedBefore
-	}
-	if q.stragglers > q.pace {
-		b.Stragglers = q.stragglers
-	}
-	finishedAt, failed := q.finishedAt, q.failed
+	b.Stores, b.Bytes, b.Queue.Stores = l.inFlight, l.pinned*chunkBytes, q.waiting.stores
+	b.LostStores, b.LostBytes = l.inFlight-q.moving.stores, (l.pinned-q.moving.chunks)*chunkBytes
+	unanswered, second, finishedAt := q.unanswered.first.began, q.secondBegan(), q.finishedAt
 	l.mu.Unlock()
-	if _, ours := l.detector.(*backpressure.EMA); ours && b.Stores == 0 && !failed {
-		return // An EMA needs no time to judge an idle, working tier, and the clock would double the cost.
+	if b.Stores == 0 && l.timed != nil && t.config.Now == nil {
+		return // There are no waits to time, and the clock would double the cost.
 	}
 	_, now := l.now()
 	b.Now, b.Stalled = l.timeAt(now), max(0, now-unanswered)
 	b.Queue.Wait, b.Queue.Silence = max(0, now-second), max(0, now-max(second, finishedAt))
-	b.Queue.Lull = min(b.Queue.Silence, max(0, now-newest))
 }
 
 // A detector may be the host's own code, so the calls below hold no lock and
@@ -81,7 +72,7 @@ func (l *lane) observeStore(done finishedJob, result jobs.Result) {
 	if l.timed != nil {
 		l.timed.SetTime(l.timeAt(done.at))
 	}
-	l.detector.Observe(done.moved, done.took, result.Err)
+	l.detector.Observe(done.moved, max(0, done.at-done.began-done.unnoticed), result.Err)
 }
 
 func (l *lane) storeLatency() float64 {

@@ -1,74 +1,106 @@
 package tiering
 
-import "time"
+import (
+	"math"
+	"slices"
+	"time"
+)
 
-// slowStore is how long a store must take for the ones behind it to be stragglers.
-const slowStore = time.Second
-
-// storeQueue follows the stores that began after the newest one that has finished.
-// They are the tail of the lane's ring, and the lane's lock guards it. Older stores
-// were overtaken: they still pin chunks, but say nothing about the wait.
+// storeQueue sorts a lane's stores in flight for its detector. The lane's lock guards it.
 type storeQueue struct {
-	first      *jobNode // valid while length > 0
-	length     int
-	finished   int           // stores so far; it may wrap around
+	waiting    tail // begun after the newest store that has finished
+	unanswered tail // begun since a store last finished
+	moving     tail // not lost: begun after the oldest store that finished lately
+
+	begun      uint64        // the latest serial
 	finishedAt time.Duration // when a store last finished
-	failed     bool          // whether that store failed
-	// unanswered is the oldest store begun since then, or nil.
-	unanswered *jobNode
-	// stragglers counts the overtaken stores that began after the newest slow one
-	// that has finished. They come just before the queue in the ring.
-	stragglers int
-	pace       int // stores finished per second while the latest slow one was in flight
+	// oldest holds the least serial that finished in the second of finishedAt, and in
+	// each of the five before it.
+	oldest [6]uint64
+}
+
+const noSerial = math.MaxUint64
+
+// init takes the ring's own node, whose serial is zero. It is made to begin at the end
+// of time, so that an empty tail has waited for nothing.
+func (q *storeQueue) init(ring *jobNode) {
+	ring.began = math.MaxInt64
+	empty := tail{first: ring, from: 1}
+	q.waiting, q.unanswered, q.moving = empty, empty, empty
+	for i := range q.oldest {
+		q.oldest[i] = noSerial
+	}
 }
 
 func (q *storeQueue) join(node *jobNode) {
-	node.queued, node.finishedBefore = true, q.finished
-	if q.length++; q.length == 1 {
-		q.first = node
-	}
-	if q.unanswered == nil {
-		q.unanswered = node
-	}
+	q.begun++
+	node.serial = q.begun
+	q.waiting.join(node)
+	q.unanswered.join(node)
+	q.moving.join(node)
 }
 
-// finish takes a store out of the queue, with all that it overtook. Each loop
-// passes a store once, so this takes constant time on average.
-func (q *storeQueue) finish(node *jobNode, now time.Duration, failed bool) {
-	for node.queued && q.first != node {
-		overtaken := q.first
-		q.withdraw(overtaken)
-		overtaken.straggling = true
-		q.stragglers++
+// finish is called while node is still in the ring, and so is withdraw.
+func (q *storeQueue) finish(node *jobNode, now time.Duration) {
+	now = max(now, q.finishedAt)
+	for range min(now/time.Second-q.finishedAt/time.Second, time.Duration(len(q.oldest))) {
+		copy(q.oldest[1:], q.oldest[:])
+		q.oldest[0] = noSerial
 	}
+	q.finishedAt, q.oldest[0] = now, min(q.oldest[0], node.serial)
+	q.waiting.moveTo(max(q.waiting.from, node.serial))
+	q.unanswered.moveTo(q.begun + 1)
+	q.moving.moveTo(slices.Min(q.oldest[:]))
 	q.withdraw(node)
-	if took := now - node.began; took >= slowStore {
-		q.pace = int(float64(q.finished-node.finishedBefore) / took.Seconds())
-		for node.earlier.straggling {
-			node = node.earlier
-			q.withdraw(node)
-		}
-	}
-	q.finished++
-	q.finishedAt, q.failed, q.unanswered = max(q.finishedAt, now), failed, nil
 }
 
-// withdraw stops counting a store, so the wait is timed from the next one.
 func (q *storeQueue) withdraw(node *jobNode) {
-	if node.straggling {
-		node.straggling = false
-		q.stragglers--
+	q.waiting.leave(node)
+	q.unanswered.leave(node)
+	q.moving.leave(node)
+}
+
+// secondBegan returns when the second of the waiting stores began.
+func (q *storeQueue) secondBegan() time.Duration {
+	if q.waiting.stores < 2 {
+		return math.MaxInt64
 	}
-	if node.queued {
-		node.queued = false
-		q.length--
+	return q.waiting.first.later.began
+}
+
+// A tail is the stores in a lane's ring from some serial on.
+type tail struct {
+	from   uint64
+	first  *jobNode // the ring's own node if there are none
+	stores int
+	chunks int64
+}
+
+func (t *tail) join(node *jobNode) {
+	if t.stores == 0 {
+		t.first = node
 	}
-	if q.first == node {
-		q.first = node.later
+	t.stores, t.chunks = t.stores+1, t.chunks+node.chunks
+}
+
+func (t *tail) leave(node *jobNode) {
+	if node.serial >= t.from {
+		t.stores, t.chunks = t.stores-1, t.chunks-node.chunks
 	}
-	if q.unanswered == node {
-		if q.unanswered = node.later; !node.later.queued {
-			q.unanswered = nil
-		}
+	if t.first == node {
+		t.first = node.later
 	}
+}
+
+// moveTo takes a step for each store that it passes. Only the moving stores' tail goes
+// back over stores, and it passes them again no sooner than five seconds later.
+func (t *tail) moveTo(from uint64) {
+	for t.stores > 0 && t.first.serial < from {
+		t.leave(t.first)
+	}
+	for t.first.earlier.serial >= from {
+		t.first = t.first.earlier
+		t.stores, t.chunks = t.stores+1, t.chunks+t.first.chunks
+	}
+	t.from = from
 }

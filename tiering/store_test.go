@@ -54,6 +54,7 @@ func TestTheDetectorSeesTheBacklogAndEachFinishedStore(t *testing.T) {
 		backlog := func() backpressure.Backlog {
 			tracker.AdmitStore(1, 1)
 			backlog := detector.backlog
+			require.NotZero(t, backlog.Now)
 			backlog.Now = time.Time{}
 			return backlog
 		}
@@ -68,14 +69,14 @@ func TestTheDetectorSeesTheBacklogAndEachFinishedStore(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		require.Equal(t, backpressure.Backlog{
 			Stores: 2, Bytes: 300, Stalled: 3 * time.Second, Offered: 100, PrimaryBytes: 800,
-			Queue: backpressure.Queue{Stores: 2, FirstBytes: 100, Wait: 2 * time.Second, Silence: 2 * time.Second, Lull: 2 * time.Second},
+			Queue: backpressure.Queue{Stores: 2, Wait: 2 * time.Second, Silence: 2 * time.Second},
 		}, backlog())
 		require.WithinDuration(t, began.Add(3*time.Second), detector.backlog.Now, time.Microsecond)
 
 		second.Finish(jobs.Result{Err: errDisk, TransferTime: time.Millisecond})
 		require.Equal(t, observedStore{200, 2 * time.Second, errDisk}, detector.observed)
 		time.Sleep(time.Minute)
-		require.Equal(t, backpressure.Backlog{Stores: 1, Bytes: 100, Offered: 100, PrimaryBytes: 800}, backlog(), "the first store was overtaken")
+		require.Equal(t, backpressure.Backlog{Stores: 1, Bytes: 100, LostStores: 1, LostBytes: 100, Offered: 100, PrimaryBytes: 800}, backlog(), "the first store was overtaken")
 
 		tracker.StartCascade(1, 1)
 		time.Sleep(time.Second)
@@ -85,9 +86,9 @@ func TestTheDetectorSeesTheBacklogAndEachFinishedStore(t *testing.T) {
 
 func TestTheBacklogMatchesItsDefinitionsInAnyOrderOfEvents(t *testing.T) {
 	type store struct {
-		job                    tiering.Job
-		serial, finishedBefore int
-		began                  time.Time
+		job    tiering.Job
+		serial int
+		began  time.Time
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		detector, now := &fakeDetector{}, time.Unix(1e9, 0)
@@ -96,15 +97,15 @@ func TestTheBacklogMatchesItsDefinitionsInAnyOrderOfEvents(t *testing.T) {
 		})
 		require.NoError(t, err)
 		var open []store
-		var begun, finished, newestFinished, begunAtFinish int
-		var newestSlow, pace int
+		var begun, newestFinished, begunAtFinish int
+		finishedIn := map[int]int64{} // the second, by serial
 		finishedAt := now
 		t.Repeat(map[string]func(*rapid.T){
 			"wait":      func(*rapid.T) { now = now.Add(30 * time.Millisecond) },
-			"wait long": func(*rapid.T) { now = now.Add(time.Second) },
+			"wait long": func(*rapid.T) { now = now.Add(2 * time.Second) },
 			"start": func(*rapid.T) {
 				begun++
-				open = append(open, store{tracker.StartCascade(1, begun), begun, finished, now})
+				open = append(open, store{tracker.StartCascade(1, begun), begun, now})
 			},
 			"finish": func(t *rapid.T) {
 				if len(open) == 0 {
@@ -113,10 +114,8 @@ func TestTheBacklogMatchesItsDefinitionsInAnyOrderOfEvents(t *testing.T) {
 				i, err := rapid.IntRange(0, len(open)-1).Draw(t, "store"), rapid.SampledFrom([]error{nil, errDisk, context.Canceled}).Draw(t, "err")
 				open[i].job.Finish(jobs.Result{Err: err})
 				if !errors.Is(err, context.Canceled) || now.Sub(open[i].began) >= 100*time.Millisecond {
-					if took := now.Sub(open[i].began); took >= time.Second {
-						newestSlow, pace = max(newestSlow, open[i].serial), int(float64(finished-open[i].finishedBefore)/took.Seconds())
-					}
-					finished, newestFinished, begunAtFinish, finishedAt = finished+1, max(newestFinished, open[i].serial), begun, now
+					finishedIn[open[i].serial] = now.Unix()
+					newestFinished, begunAtFinish, finishedAt = max(newestFinished, open[i].serial), begun, now
 				}
 				open = slices.Delete(open, i, i+1)
 			},
@@ -130,22 +129,25 @@ func TestTheBacklogMatchesItsDefinitionsInAnyOrderOfEvents(t *testing.T) {
 				}
 				queue := after(newestFinished)
 				want := backpressure.Queue{Stores: len(queue)}
-				if len(queue) > 0 {
-					want.FirstBytes = int64(queue[0].serial)
-				}
 				if len(queue) > 1 {
-					want.Wait, want.Finished = now.Sub(queue[1].began), finished-queue[1].finishedBefore
+					want.Wait = now.Sub(queue[1].began)
 					want.Silence = min(want.Wait, now.Sub(finishedAt))
-					want.Lull = min(want.Silence, now.Sub(queue[len(queue)-1].began))
 				}
-				stragglers := len(after(newestSlow)) - len(queue)
-				if stragglers <= pace {
-					stragglers = 0
+				oldestLately := newestFinished
+				for serial, second := range finishedIn {
+					if second >= finishedAt.Unix()-5 {
+						oldestLately = min(oldestLately, serial)
+					}
+				}
+				lost, lostBytes := open[:len(open)-len(after(oldestLately))], 0
+				for _, s := range lost {
+					lostBytes += s.serial
 				}
 				tracker.AdmitStore(1, 1)
 				require.Equal(t, want, detector.backlog.Queue)
 				require.Equal(t, stalled, detector.backlog.Stalled)
-				require.Equal(t, stragglers, detector.backlog.Stragglers)
+				require.Len(t, lost, detector.backlog.LostStores)
+				require.EqualValues(t, lostBytes, detector.backlog.LostBytes)
 			},
 		})
 	})

@@ -152,13 +152,14 @@ func offer(t *testing.T, cache *kvcache.Cache, stores int) (dropped int) {
 }
 
 func TestEachFaultIsShedAndRecoveredFrom(t *testing.T) {
-	for fault, atLeast := range map[kvcache.Fault]int{kvcache.Slow: 200, kvcache.Hung: 350, kvcache.Full: 400} {
+	// A slow disk's backlog first passes for a burst, and then has to drain.
+	for fault, stores := range map[kvcache.Fault]struct{ offered, dropped int }{kvcache.Slow: {2500, 1600}, kvcache.Hung: {500, 350}, kvcache.Full: {500, 400}} {
 		t.Run(string(fault), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				cache := open(t, 1000, 1000)
 				assert.Zero(t, offer(t, cache, 50))
 				cache.SetFault(fault)
-				assert.GreaterOrEqual(t, offer(t, cache, 500), atLeast)
+				assert.GreaterOrEqual(t, offer(t, cache, stores.offered), stores.dropped)
 				assert.Less(t, diskStats(cache).Cascades.PrimaryUsage, 0.2)
 				cache.SetFault(kvcache.Healthy)
 				offer(t, cache, 1000)
