@@ -104,6 +104,8 @@ func (v shown) Tiers() view.Table {
 	return t
 }
 
+func (v shown) Fullness(label string) (float64, bool) { return v.s.tier(label).Fullness() }
+
 // tiersOrTheirNames shows that a tracker is there before it has counted anything.
 func (v shown) tiersOrTheirNames() view.Table {
 	t := v.Tiers()

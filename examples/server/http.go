@@ -12,6 +12,7 @@ import (
 
 	"github.com/tierstat/tierstat/examples/kvcache"
 	"github.com/tierstat/tierstat/internal/trace"
+	"github.com/tierstat/tierstat/metrics/page"
 )
 
 const (
@@ -20,7 +21,8 @@ const (
 	requestTimeout = time.Minute // for a turn and the cache together
 )
 
-func routes(e *engine, reading trace.Options, scrape http.Handler) http.Handler {
+// routes keeps the page's history until ctx ends.
+func routes(ctx context.Context, e *engine, reading trace.Options, scrape http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", scrape)
 	mux.HandleFunc("GET /stats", func(w http.ResponseWriter, _ *http.Request) {
@@ -29,10 +31,13 @@ func routes(e *engine, reading trace.Options, scrape http.Handler) http.Handler 
 	mux.HandleFunc("GET /tally", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, e.cache.Tally())
 	})
-	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+	table := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 		_, _ = w.Write([]byte(e.cache.Tracker().Stats().String()))
 	})
+	mux.Handle("GET /{$}", page.NewHandler(ctx, e.cache.Tracker(), page.Options{
+		Title: "Example server", Text: table, Waiting: "Waiting for the first request: POST one to /requests, or point tierbench at this server with -target.",
+	}))
 	mux.HandleFunc("POST /requests", func(w http.ResponseWriter, r *http.Request) {
 		e.postRequest(w, r, reading)
 	})

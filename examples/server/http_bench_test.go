@@ -28,7 +28,7 @@ func BenchmarkHTTP(b *testing.B) {
 	exports, err := startExports(b.Context(), o, cache.Tracker(), nil)
 	require.NoError(b, err)
 	defer exports.close()
-	listening := httptest.NewServer(routes(newEngine(cache, o.concurrency, exports.tracer), o.reading, exports.scrape))
+	listening := httptest.NewServer(routes(b.Context(), newEngine(cache, o.concurrency, exports.tracer), o.reading, exports.scrape))
 	defer listening.Close()
 	server := servertest.Server{URL: listening.URL}
 

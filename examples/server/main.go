@@ -88,7 +88,7 @@ func run(o options, out *log.Logger) (err error) {
 	out.Printf("cache: %d chunks in RAM and %d on disk, of %d bytes each", o.cache.PrimaryChunks, o.cache.DiskChunks, o.cache.ChunkBytes)
 
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return serveHTTP(ctx, listener, routes(e, o.reading, exports.scrape)) })
+	tasks.Go(func() error { return serveHTTP(ctx, listener, routes(ctx, e, o.reading, exports.scrape)) })
 	tasks.Go(func() error { printTables(ctx, cache, o.interval, out); return nil })
 	switch {
 	case trace != nil:

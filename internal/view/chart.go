@@ -46,6 +46,17 @@ type Part struct {
 	Color      Color
 }
 
+// Total adds up the parts.
+func (g Group) Total() (total Part) {
+	for _, part := range g.Parts {
+		total.Share, total.LowerBound = total.Share+part.Share, total.LowerBound || part.LowerBound
+	}
+	return total
+}
+
+// Text writes the part's share.
+func (p Part) Text() string { return AtLeast(p.LowerBound, Percent(p.Share)) }
+
 // Empty implements [Block].
 func (s Split) Empty() bool {
 	return !slices.ContainsFunc(s.Groups, func(g Group) bool { return len(g.Parts) > 0 })

@@ -1,10 +1,6 @@
 package html
 
-import (
-	"slices"
-
-	"github.com/tierstat/tierstat/internal/view"
-)
+import "github.com/tierstat/tierstat/internal/view"
 
 // A part carries its own name if it has this share of the bar, on a wide screen and on a phone.
 const roomOnDesk, roomOnPhone = 0.07, 0.22
@@ -20,10 +16,10 @@ func (w *writer) split(s view.Split) {
 				continue
 			}
 			w.printf(`<svg class="c%d" x="%.2f%%" width="%.2f%%"><title>%s: %s</title><rect width="100%%" height="100%%"/>`,
-				part.Color, 100*left, 100*part.Share, part.Name, shareOf(part))
+				part.Color, 100*left, 100*part.Share, part.Name, part.Text())
 			if part.Share >= roomOnDesk {
 				w.printf(`<g%s><text x="9" y="21">%s</text><text x="9" y="40" class="figure">%s</text></g>`,
-					pick(part.Share < roomOnPhone, ` class="desk"`), part.Name, shareOf(part))
+					pick(part.Share < roomOnPhone, ` class="desk"`), part.Name, part.Text())
 			}
 			w.WriteString(`</svg>`)
 			left += part.Share
@@ -39,15 +35,9 @@ func (w *writer) split(s view.Split) {
 }
 
 func (w *writer) group(g view.Group) {
-	total := view.Part{LowerBound: slices.ContainsFunc(g.Parts, func(p view.Part) bool { return p.LowerBound })}
+	w.printf(`<div><h3>%s <b>%s</b></h3><ul>`, g.Name, g.Total().Text())
 	for _, part := range g.Parts {
-		total.Share += part.Share
-	}
-	w.printf(`<div><h3>%s <b>%s</b></h3><ul>`, g.Name, shareOf(total))
-	for _, part := range g.Parts {
-		w.printf(`<li><i class="swatch c%d"></i><span><bdi>%s</bdi> <span class="note">%s</span></span> <b>%s</b>`, part.Color, part.Name, part.Note, shareOf(part))
+		w.printf(`<li><i class="swatch c%d"></i><span><bdi>%s</bdi> <span class="note">%s</span></span> <b>%s</b>`, part.Color, part.Name, part.Note, part.Text())
 	}
 	w.WriteString(`</ul></div>`)
 }
-
-func shareOf(p view.Part) string { return view.AtLeast(p.LowerBound, view.Percent(p.Share)) }

@@ -20,6 +20,7 @@ type Snapshot interface {
 	Split() view.Split
 	// TierColor is the same in every chart.
 	TierColor(label string) view.Color
+	Fullness(label string) (share float64, known bool)
 	CurveChart() view.Chart
 	CurveTable() view.Table
 	Tiers() view.Table

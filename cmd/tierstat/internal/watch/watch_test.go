@@ -59,7 +59,7 @@ func TestItPrintsAndServesWhatAnEngineDoes(t *testing.T) {
 		received: 4, missed: 0, incomplete: 0, inCPU: 3, "cached_tokens_total": 16, "watch_connections": 1, "watch_engine_connected": 1,
 		`capacity_requests_total\{chunks="1024"`: 4, `capacity_requests_total\{chunks="3000"`: 4,
 	})
-	c.await(`(?s)25.0% of them were loaded.*3.0 MiB.*1.0 GiB`)
+	c.await(`(?s)25.0% of them were loaded.*3 MiB.*1 GiB`)
 	assert.Contains(t, c.get(t, "/"), "25.0% of them were loaded")
 	assert.NotRegexp(t, "vllm:|prompt_tokens", c.get(t, "/metrics"))
 	c.stop()
