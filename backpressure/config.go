@@ -21,6 +21,10 @@ const (
 
 // Config holds the figures of an [EMA]. A zero field takes its default, so the
 // zero Config gives [Local]. The defaults are safe on any tier.
+//
+// The fields up to RampSamples shape vLLM's moving average of store latency, which is
+// timed from submission to completion. The cap is ours: it keeps one very long store
+// from prolonging the pressure.
 type Config struct {
 	// High is the latency, in seconds per MiB, that a healthy tier stays below. The
 	// average is under pressure once it is above this. The default is 0.010.

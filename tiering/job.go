@@ -39,13 +39,6 @@ func (r Request) StartPromotion(tier, chunks int) Job { return r.startJob(promot
 // traced. The job may start or end after the request has finished.
 func (r Request) StartCascade(tier, chunks int) Job { return r.startJob(cascade, tier, chunks) }
 
-func (t *MetricsTracker) startJob(d direction, tier, chunks int) Job {
-	if t == nil || !t.isSecondary(tier) || !t.isSize(chunks) {
-		return Job{}
-	}
-	return t.lanes[tier-1][d].start(int64(chunks))
-}
-
 func (r Request) startJob(d direction, tier, chunks int) Job {
 	if r.state == nil {
 		return Job{}
@@ -72,21 +65,6 @@ func (j Job) Finish(result jobs.Result) {
 func (j Job) FinishAt(ended time.Time, result jobs.Result) {
 	if j.node != nil {
 		j.finish(&result, max(ended.Sub(j.node.lane.tracker.clock.epoch), -maxElapsed))
-	}
-}
-
-func (j Job) finish(result *jobs.Result, ended time.Duration) {
-	l := j.node.lane
-	var done finishedJob
-	if !l.finish(j, result, ended, &done) {
-		l.tracker.misused(doubleFinish)
-		return
-	}
-	if l.detector != nil {
-		l.observeStore(done, *result)
-	}
-	if j.span != nil {
-		l.endSpan(j.span, done, result.Err)
 	}
 }
 

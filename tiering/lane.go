@@ -60,7 +60,7 @@ type lane struct {
 	spare *jobNode   // the latest finished node; quicker to reach than the pool
 	queue storeQueue // kept only for a detector
 	laneTotals
-	latency [2]hist.Live // of promotions that succeeded, and that failed
+	latency [2]latencies // of promotions that succeeded, and that failed
 	_       cacheLine
 }
 
@@ -75,9 +75,6 @@ type laneTotals struct {
 type finishedJob struct {
 	chunks, moved      int64 // moved is in bytes
 	took, transferTime time.Duration
-	began, at          time.Duration // by the steady clock
-	unnoticed          time.Duration // from its end until the host reported it
-	withdrawn          bool
 }
 
 func (l *lane) init(t *MetricsTracker, tier int, d direction) {
@@ -92,19 +89,34 @@ func (l *lane) init(t *MetricsTracker, tier int, d direction) {
 	l.clock.origin = t.clock.epoch.Add(time.Nanosecond)
 }
 
-func (l *lane) start(chunks int64) Job {
-	reading, now := l.now()
+// startJob and finish are each written in one piece, since on this path a call or a copied
+// struct costs as much as a lock does.
+func (t *MetricsTracker) startJob(d direction, tier, size int) Job {
+	if t == nil || !t.isSecondary(tier) || !t.isSize(size) {
+		return Job{}
+	}
+	l, chunks := &t.lanes[tier-1][d], int64(size)
+	var reading, now time.Duration
+	if t.config.Now == nil {
+		reading = time.Since(t.clock.epoch)
+		now = reading
+	} else {
+		reading, now = l.clock.follow(t)
+	}
 	l.mu.Lock()
-	if tooLarge := chunks > l.tracker.maxChunks-l.pinned; tooLarge || l.inFlight == maxJobs {
+	if tooLarge := chunks > t.maxChunks-l.pinned; tooLarge || l.inFlight == maxJobs {
 		l.mu.Unlock()
 		if tooLarge {
-			l.tracker.misused(badSize)
+			t.misused(badSize)
 		} else {
-			l.tracker.misused(pastLimit)
+			t.misused(pastLimit)
 		}
 		return Job{}
 	}
-	node, newest := l.borrowNode(), l.ring.earlier
+	node, newest := l.spare, l.ring.earlier
+	if l.spare = nil; node == nil {
+		node = l.pooledNode()
+	}
 	node.openJob = openJob{chunks, now}
 	node.earlier, node.later = newest, &l.ring
 	newest.later, l.ring.earlier = node, node
@@ -113,60 +125,75 @@ func (l *lane) start(chunks int64) Job {
 	if l.detector != nil {
 		l.queue.join(node)
 	}
-	job := Job{node: node, generation: node.generation, began: reading}
+	generation := node.generation
 	l.mu.Unlock()
-	return job
+	return Job{node: node, generation: generation, began: reading}
 }
 
-// finish fills in done, or reports false if j had finished before. It takes pointers
-// because copying these structs costs a tenth of the job.
-func (l *lane) finish(j Job, result *jobs.Result, ended time.Duration, done *finishedJob) (first bool) {
-	t, node := l.tracker, j.node
-	if l.direction == promotion || l.detector != nil || j.span != nil {
-		var reading time.Duration
-		reading, done.at = l.now()
-		done.took = max(0, min(reading, ended)-j.began)
-		done.unnoticed = reading - min(reading, ended)
+// finish ends a job whose transfer ended at that reading of the clock, or now if it is earlier.
+func (j Job) finish(result *jobs.Result, ended time.Duration) {
+	node, l := j.node, j.node.lane
+	t := l.tracker
+	failed := result.Err != nil
+	var reading, now time.Duration
+	switch {
+	case l.direction == cascade && l.detector == nil && j.span == nil: // Nothing needs the time.
+	case t.config.Now == nil:
+		reading = time.Since(t.clock.epoch)
+		now = reading
+	default:
+		reading, now = l.clock.follow(t)
 	}
-	bucket := hist.BucketOf(done.took)
-	done.withdrawn = result.Err != nil && result.Cancelled() && backpressure.Withdrawn(done.took, context.Canceled)
+	ended = min(reading, ended)
+	took := max(0, ended-j.began)
+	withdrawn := failed && result.Cancelled() && backpressure.Withdrawn(took, context.Canceled)
 	l.mu.Lock()
 	if node.generation != j.generation {
 		l.mu.Unlock()
-		return false
+		t.misused(doubleFinish)
+		return
 	}
-	done.chunks, done.began, done.transferTime = node.chunks, node.began, t.notNegative(result.TransferTime)
+	job := node.openJob
 	if l.detector != nil {
-		if done.withdrawn {
-			l.queue.withdraw(node)
-		} else {
-			l.queue.finish(node, done.at)
-		}
+		l.queue.leave(node, now, withdrawn)
 	}
 	node.earlier.later, node.later.earlier = node.later, node.earlier
-	l.returnNode(node)
+	node.generation++
+	if l.spare == nil {
+		l.spare = node
+	} else {
+		l.poolNode(node)
+	}
 	l.inFlight--
-	l.pinned -= done.chunks
+	l.pinned -= job.chunks
 
-	done.moved = l.bytesMoved(done.chunks, result)
+	moved, transferTime := job.chunks*t.config.ChunkBytes, t.notNegative(result.TransferTime)
+	if _, measured := result.Bytes(); failed || measured || result.Landed != 0 {
+		moved = l.bytesMoved(job.chunks, result)
+	}
 	latency := &l.latency[0]
-	if result.Err != nil {
+	if failed {
 		l.failures++
 		latency = &l.latency[1]
 	}
-	if result.Err == nil || done.moved > 0 {
-		l.bytes.Add(uint64(done.moved))
-		l.transferTime.Add(uint64(done.transferTime))
+	if !failed || moved > 0 {
+		l.bytes.Add(uint64(moved))
+		l.transferTime.Add(uint64(transferTime))
 	}
 	if l.direction == promotion {
-		latency.Start()
-		latency.Observe(bucket, done.took)
+		latency.add(took)
 		if j.span != nil {
-			keepIfSlow(latency, slowPromotion, done.took, &j.span.context)
+			keepIfSlow(&latency.Live, slowPromotion, took, &j.span.context)
 		}
 	}
 	l.mu.Unlock()
-	return true
+	if l.detector != nil {
+		// The steady clock times it, so that a step back does not make it look new.
+		l.observeStore(job.chunks, max(0, now-job.began-(reading-ended)), now, withdrawn, result)
+	}
+	if j.span != nil {
+		l.endSpan(j.span, finishedJob{job.chunks, moved, took, transferTime}, result.Err)
+	}
 }
 
 // bytesMoved is the host's own figure if it gave one, and otherwise the size of
@@ -189,25 +216,16 @@ func (l *lane) bytesMoved(chunks int64, result *jobs.Result) int64 {
 	return 0
 }
 
-func (l *lane) borrowNode() *jobNode {
-	if node := l.spare; node != nil {
-		l.spare = nil
-		return node
-	}
+func (l *lane) pooledNode() *jobNode {
 	if node, ok := l.nodes.Get().(*jobNode); ok {
 		return node
 	}
 	return &jobNode{lane: l}
 }
 
-func (l *lane) returnNode(node *jobNode) {
-	node.generation++
+func (l *lane) poolNode(node *jobNode) {
 	node.earlier, node.later = nil, nil
-	if l.spare == nil {
-		l.spare = node
-	} else {
-		l.nodes.Put(node)
-	}
+	l.nodes.Put(node)
 }
 
 func (l *lane) oldestJobs() (oldest []openJob, inFlight int) {
@@ -226,7 +244,10 @@ func (l *lane) read(empty *[2]hist.Live) (totals laneTotals, oldest time.Duratio
 	_, now := l.now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.latency, *empty = *empty, l.latency
+	for i := range l.latency {
+		l.latency[i].flush()
+		l.latency[i].Live, empty[i] = empty[i], l.latency[i].Live
+	}
 	if l.inFlight > 0 {
 		oldest = max(0, now-l.ring.later.began)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"reflect"
+	"time"
 
 	"github.com/tierstat/tierstat/backpressure"
 	"github.com/tierstat/tierstat/jobs"
@@ -61,18 +62,20 @@ func (l *lane) refuses(chunks int64) bool {
 	return !l.detector.Admit(backlog)
 }
 
-func (l *lane) observeStore(done finishedJob, result jobs.Result) {
+func (l *lane) observeStore(chunks int64, took, now time.Duration, withdrawn bool, result *jobs.Result) {
 	defer l.tracker.surviveDetector()
-	if _, measured := result.Bytes(); !measured {
-		done.moved = done.chunks * l.tracker.config.ChunkBytes // also if the store failed
+	bytes, measured := result.Bytes()
+	if !measured {
+		bytes = chunks * l.tracker.config.ChunkBytes // also if the store failed
 	}
-	if done.withdrawn {
-		result.Err = context.Canceled // A context may end with any cause, but detectors know this one.
+	err := result.Err
+	if withdrawn {
+		err = context.Canceled // A context may end with any cause, but detectors know this one.
 	}
 	if l.timed != nil {
-		l.timed.SetTime(l.timeAt(done.at))
+		l.timed.SetTime(l.timeAt(now))
 	}
-	l.detector.Observe(done.moved, max(0, done.at-done.began-done.unnoticed), result.Err)
+	l.detector.Observe(max(0, bytes), took, err)
 }
 
 func (l *lane) storeLatency() float64 {

@@ -40,7 +40,16 @@ func (q *storeQueue) join(node *jobNode) {
 	q.moving.join(node)
 }
 
-// finish is called while node is still in the ring, and so is withdraw.
+// leave is called while node is still in the ring.
+func (q *storeQueue) leave(node *jobNode, now time.Duration, withdrawn bool) {
+	if !withdrawn {
+		q.finish(node, now)
+	}
+	q.waiting.leave(node)
+	q.unanswered.leave(node)
+	q.moving.leave(node)
+}
+
 func (q *storeQueue) finish(node *jobNode, now time.Duration) {
 	now = max(now, q.finishedAt)
 	for range min(now/time.Second-q.finishedAt/time.Second, time.Duration(len(q.oldest))) {
@@ -51,13 +60,6 @@ func (q *storeQueue) finish(node *jobNode, now time.Duration) {
 	q.waiting.moveTo(max(q.waiting.from, node.serial))
 	q.unanswered.moveTo(q.begun + 1)
 	q.moving.moveTo(slices.Min(q.oldest[:]))
-	q.withdraw(node)
-}
-
-func (q *storeQueue) withdraw(node *jobNode) {
-	q.waiting.leave(node)
-	q.unanswered.leave(node)
-	q.moving.leave(node)
 }
 
 // secondBegan returns when the second of the waiting stores began.

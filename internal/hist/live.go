@@ -37,6 +37,16 @@ func (l *Live) ObserveMany(b Bucket, d time.Duration, n uint64) {
 	l.sum.AddProduct(n, uint64(d))
 }
 
+// ObserveAll records each duration, none of which is negative.
+func (l *Live) ObserveAll(all []time.Duration) {
+	counts, sum := l.counts, l.sum
+	for _, d := range all {
+		counts[BucketOf(d)%size]++
+		sum.Add(uint64(d))
+	}
+	l.sum = sum
+}
+
 // Keep remembers an observation's trace.
 func (l *Live) Keep(e Exemplar) { l.exemplars = withExemplar(l.exemplars, e) }
 
