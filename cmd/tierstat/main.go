@@ -16,7 +16,9 @@ import (
 
 	"github.com/tierstat/tierstat/cmd/tierstat/internal/cli"
 	"github.com/tierstat/tierstat/cmd/tierstat/internal/plan"
+	"github.com/tierstat/tierstat/cmd/tierstat/internal/version"
 	"github.com/tierstat/tierstat/cmd/tierstat/internal/watch"
+	"github.com/tierstat/tierstat/internal/view"
 )
 
 type command struct {
@@ -29,6 +31,7 @@ type command struct {
 var commands = []command{
 	{"plan", "work out from a trace how much RAM and disk a KV cache needs", plan.Run},
 	{"watch", "follow a running vLLM or SGLang through its KV cache events", watch.Run},
+	{"version", "print the release and the commit", version.Run},
 }
 
 // The exit codes.
@@ -58,6 +61,9 @@ func run(ctx context.Context, args []string, streams cli.Streams) (exitCode int)
 		printUsage(streams.Err)
 		return misused
 	}
+	if args[0] == "-version" || args[0] == "--version" {
+		args = []string{"version"}
+	}
 	if slices.Contains([]string{"help", "-h", "-help", "--help"}, args[0]) {
 		if len(args) == 1 {
 			printUsage(streams.Out)
@@ -77,10 +83,10 @@ func run(ctx context.Context, args []string, streams cli.Streams) (exitCode int)
 	case errors.Is(err, context.Canceled):
 		return interrupted
 	case errors.As(err, new(cli.UsageError)):
-		fmt.Fprintf(streams.Err, "tierstat %s: %s\nRun \"tierstat %[1]s -h\" for its flags.\n", args[0], cli.Printable(err.Error()))
+		fmt.Fprintf(streams.Err, "tierstat %s: %s\nRun \"tierstat %[1]s -h\" for its flags.\n", args[0], view.Printable(err.Error()))
 		return misused
 	default:
-		fmt.Fprintf(streams.Err, "tierstat %s: %s\n", args[0], cli.Printable(err.Error()))
+		fmt.Fprintf(streams.Err, "tierstat %s: %s\n", args[0], view.Printable(err.Error()))
 		return failed
 	}
 }
@@ -88,7 +94,7 @@ func run(ctx context.Context, args []string, streams cli.Streams) (exitCode int)
 func printUsage(w io.Writer) {
 	fmt.Fprint(w, "Usage: tierstat COMMAND [flags] ...\n\n")
 	for _, c := range commands {
-		fmt.Fprintf(w, "  %-6s %s\n", c.name, c.summary)
+		fmt.Fprintf(w, "  %-8s %s\n", c.name, c.summary)
 	}
 	fmt.Fprint(w, "\nRun \"tierstat COMMAND -h\" for a command's flags.\n")
 }

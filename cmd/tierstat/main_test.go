@@ -18,11 +18,14 @@ func TestEachOutcomeHasItsExitCodeAndStream(t *testing.T) {
 		{args: "", err: "Usage: tierstat COMMAND", code: 2},
 		{args: "-h", out: "Usage: tierstat COMMAND"},
 		{args: "help plan", out: "-block-tokens"},
+		{args: "version", out: ", commit "},
+		{args: "--version", out: ", commit "},
+		{args: "version 2", err: "no arguments", code: 2},
 		{args: "plot", err: `unknown command "plot"`, code: 2},
 		{args: "plan -size 1 -", err: "not defined: -size", code: 2},
 		{args: "plan - -json -block-tokens 8", out: `"prompt_tokens":8`},
 		{args: "plan -- -json", err: " -json: ", code: 1},
-		{args: "plan \x1b[2J", err: "\ufffd[2J", code: 1},
+		{args: "plan \x1b[2J", err: `\x1b[2J`, code: 1},
 	} {
 		var stdout, stderr strings.Builder
 		code := run(t.Context(), strings.Fields(c.args), cli.Streams{In: strings.NewReader(`{"hash_ids": [1]}`), Out: &stdout, Err: &stderr})
