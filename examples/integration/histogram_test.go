@@ -69,7 +69,7 @@ func TestNativeHistogramsReachPrometheus(t *testing.T) {
 	t.Parallel()
 	o := observe(t)
 	p := servertest.StartPrometheus(t, servertest.PrometheusConfig{
-		Targets: o.targets, Flags: []string{"--enable-feature=native-histograms", exemplarStorage},
+		Targets: o.targets, NativeHistograms: true, Flags: []string{exemplarStorage},
 	})
 	native := fmt.Sprintf(`%s{form="native"}`, metrics.LookupSyncDelay)
 	p.AwaitValue(t, "histogram_count("+native+")", float64(len(o.delays)))

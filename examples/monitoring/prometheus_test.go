@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"regexp"
@@ -35,21 +36,19 @@ func TestEveryQueryHasDataFromTheExampleServer(t *testing.T) {
 	binary := servertest.Build(t)
 	var setups sync.WaitGroup // not t.Parallel, which would queue them: they mostly wait
 	for name, setup := range map[string]struct {
-		model, engine                string
-		serverFlags, prometheusFlags []string
+		model, engine string
+		native        bool
 	}{
-		"vLLM's labels": {model: "org/model-8b", engine: "3"},
-		"no constant labels, native histograms": {
-			serverFlags: []string{"-native-histograms"}, prometheusFlags: []string{"--enable-feature=native-histograms"},
-		},
+		"vLLM's labels":                         {model: "org/model-8b", engine: "3"},
+		"no constant labels, native histograms": {native: true},
 	} {
 		setups.Go(func() {
 			t.Run(name, func(t *testing.T) {
 				w := watched{board: loadDashboard(t)}
-				w.server = binary.Start(t, append(setup.serverFlags, "-model-name", setup.model, "-engine", setup.engine,
-					"-workload", "none", "-primary-chunks", "16", "-disk-chunks", "32", "-fault", "slow", "-fault-delay", "20ms")...)
+				w.server = binary.Start(t, fmt.Sprint("-native-histograms=", setup.native), "-model-name", setup.model, "-engine", setup.engine,
+					"-workload", "none", "-primary-chunks", "16", "-disk-chunks", "32", "-fault", "slow", "-fault-delay", "20ms")
 				w.prometheus = servertest.StartPrometheus(t, servertest.PrometheusConfig{
-					Targets: []string{w.server.Addr}, RuleFiles: []string{"rules.yml", "alerts.yml"}, Flags: setup.prometheusFlags,
+					Targets: []string{w.server.Addr}, RuleFiles: []string{"rules.yml", "alerts.yml"}, NativeHistograms: setup.native,
 				})
 				w.choices = map[string][]string{"instance": {w.server.Addr}, "tier": {"0:primary", "1:fs", "device"}}
 				if setup.model != "" {

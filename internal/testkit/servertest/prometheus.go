@@ -2,10 +2,12 @@ package servertest
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/prometheus/common/model"
@@ -21,7 +23,9 @@ type PrometheusConfig struct {
 	Targets []string
 	// RuleFiles are evaluated as often, unless a group has its own interval.
 	RuleFiles []string
-	// Flags are extra, such as "--enable-feature=native-histograms".
+	// NativeHistograms turns them on, in whichever way the version at hand asks for.
+	NativeHistograms bool
+	// Flags are extra, such as "--enable-feature=exemplar-storage".
 	Flags []string
 }
 
@@ -29,6 +33,18 @@ type PrometheusConfig struct {
 type Prometheus struct {
 	*Process
 	URL string
+}
+
+// PrometheusAtLeast reports whether the Prometheus on PATH is of this version or later.
+// It skips the test if there is none.
+func PrometheusAtLeast(tb testing.TB, major, minor int) bool {
+	tb.Helper()
+	output, err := exec.Command(testenv.Program(tb, "prometheus", "prometheus"), "--version").CombinedOutput()
+	require.NoError(tb, err, "%s", output)
+	version := make([]int, 2)
+	_, err = fmt.Sscanf(string(output), "prometheus, version %d.%d", &version[0], &version[1])
+	require.NoError(tb, err, "%s", output)
+	return slices.Compare(version, []int{major, minor}) >= 0
 }
 
 // StartPrometheus returns once every target has been scraped, which takes
@@ -43,11 +59,17 @@ func StartPrometheus(tb testing.TB, config PrometheusConfig) *Prometheus {
 		rules = append(rules, path)
 	}
 	type object = map[string]any
+	job, flags := object{"job_name": "tierstat", "static_configs": []object{{"targets": config.Targets}}}, config.Flags
+	if config.NativeHistograms && PrometheusAtLeast(tb, 3, 9) {
+		job["scrape_native_histograms"] = true
+	} else if config.NativeHistograms {
+		flags = append(slices.Clip(flags), "--enable-feature=native-histograms")
+	}
 	settings, err := json.Marshal(object{ // JSON is YAML
 		// A scrape may take no longer than the interval.
 		"global":         object{"scrape_interval": "250ms", "evaluation_interval": "250ms"},
 		"rule_files":     rules,
-		"scrape_configs": []object{{"job_name": "tierstat", "static_configs": []object{{"targets": config.Targets}}}},
+		"scrape_configs": []object{job},
 	})
 	require.NoError(tb, err)
 	file := filepath.Join(dir, "prometheus.yml")
@@ -55,8 +77,9 @@ func StartPrometheus(tb testing.TB, config PrometheusConfig) *Prometheus {
 
 	p := &Prometheus{Process: Start(tb, exec.Command(program, append([]string{
 		"--config.file=" + file, "--storage.tsdb.path=" + filepath.Join(dir, "data"), "--web.listen-address=127.0.0.1:0",
-	}, config.Flags...)...))}
+	}, flags...)...))}
 	p.URL = "http://" + p.Await(tb, `"Listening on".* address=(127\.0\.0\.1:\d+)\s`)[1]
+	p.Await(tb, "Server is ready")
 	p.AwaitValue(tb, "sum(up) or vector(0)", float64(len(config.Targets)))
 	return p
 }
