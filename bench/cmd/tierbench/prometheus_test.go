@@ -43,7 +43,7 @@ func TestServerFiguresAreForTheRunAlone(t *testing.T) {
 	})
 
 	prometheus := servertest.StartPrometheus(t, servertest.PrometheusConfig{
-		Targets: []string{server.Addr, native.Addr, relay}, Flags: []string{"--enable-feature=native-histograms"},
+		Targets: []string{server.Addr, native.Addr, relay}, NativeHistograms: true,
 	})
 	t.Run("from Prometheus", func(t *testing.T) {
 		server.Post(t, 1000, 1001)
