@@ -9,12 +9,14 @@ const (
 )
 
 const (
-	seconds  = "s"
-	byteUnit = "By"
-	fraction = "1"
-	perChunk = "{chunk}"
-	perJob   = "{job}"
-	perToken = "{token}"
+	seconds   = "s"
+	byteUnit  = "By"
+	fraction  = "1"
+	perChunk  = "{chunk}"
+	perJob    = "{job}"
+	perToken  = "{token}"
+	perKey    = "{key}"
+	perEngine = "{engine}"
 )
 
 const (
@@ -26,6 +28,7 @@ const (
 // These say when the optional series appear.
 const (
 	onServed = "the class's first Served, but for the default class"
+	onSizes  = "the size of every tier"
 	onUsage  = "a SetUsage that tells it"
 )
 
@@ -176,7 +179,7 @@ var (
 	})
 	ComputedChunks = define(Description{
 		Name: ownPrefix + "computed_chunks_total", Kind: KindCounter, Unit: perChunk,
-		Label: "cause", Variants: []string{"new", "evicted", "expired", "refused", "failed", "cleared", "unused"},
+		Label: "cause", Variants: []string{"new", "evicted", "expired", "refused", "failed", "cleared", "unused", "elsewhere"},
 		Help: "Chunks that had to be computed. The total is exact, and its split by cause is an estimate.",
 	})
 	StoredChunks = define(Description{
@@ -217,9 +220,22 @@ var (
 		Name: ownPrefix + "doubt", Kind: KindGauge, Unit: "{boolean}", Label: "check",
 		Help: "1 while a check finds that the figures disagree, or that the view is partial.",
 	})
+	UnstoredChunks = define(Description{
+		Name: ownPrefix + "unstored_chunks_total", Kind: KindCounter, Unit: perChunk, Label: "cause", Variants: []string{"new", "evicted"},
+		Help: "Computed chunks that had been computed before, and that the lowest tier never stored; an estimate.",
+	})
+	CapacitySampling = define(Description{
+		Name: ownPrefix + "capacity_sampling", Kind: KindGauge, Unit: perKey, Label: "chunks",
+		Help: "Keys that one sampled key stands for in this size's estimate; 0 while it is exact.",
+	})
 	CacheSize = define(Description{
-		Name: ownPrefix + "cache_chunks", Kind: KindGauge, Unit: perChunk, Appears: "the size of every tier in use",
-		Help: "Today's place on the capacity curve: the capacity of the largest tier.",
+		Name: ownPrefix + "cache_chunks", Kind: KindGauge, Unit: perChunk, Appears: onSizes,
+		Help: "Today's place on the curve: the capacity of the largest tier.",
+	})
+	IdealChunks = define(Description{
+		Name: ownPrefix + "ideal_chunks_total", Kind: KindCounter, Unit: perChunk, Appears: onSizes,
+		Label: "outcome", Variants: []string{"hit", "cleared", "missed"},
+		Help: "Requested chunks that an LRU cache of today's size would have hit, missed only for a clear, or missed; an estimate.",
 	})
 	UnknownSeries = define(Description{
 		Name: ownPrefix + "unknown_series_total", Kind: KindCounter, Unit: "{series}", Appears: "the decoding of a snapshot that has one",

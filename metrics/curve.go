@@ -3,6 +3,7 @@ package metrics
 import (
 	"strconv"
 
+	"github.com/tierstat/tierstat/internal/capacity"
 	"github.com/tierstat/tierstat/internal/series"
 )
 
@@ -20,21 +21,52 @@ type CapacityPoint struct {
 	LowerBound bool
 }
 
+// curveSeries names the series of one curve.
+type curveSeries struct{ requests, misses, filled, sampling, size, ideal Metric }
+
+var (
+	ownCurve    = curveSeries{CapacityRequests, CapacityMisses, CapacityFilled, CapacitySampling, CacheSize, IdealChunks}
+	sharedCurve = curveSeries{SharedRequests, SharedMisses, SharedFilled, SharedSampling, SharedCacheSize, SharedIdealChunks}
+)
+
+func (s Snapshot) shownCurve() curveSeries {
+	if s.has(SharedRequests) {
+		return sharedCurve
+	}
+	return ownCurve
+}
+
 // CapacityCurve returns an estimate for each size at which chunks were requested,
-// smallest first.
-func (s Snapshot) CapacityCurve() []CapacityPoint {
-	s = s.withDenominators()
+// smallest first. It leaves out the sizes for which the window has too few sampled
+// chunks to be within 5 points. For a fleet, it is the curve of one shared cache.
+func (s Snapshot) CapacityCurve() []CapacityPoint { return s.withDenominators().curve(s.shownCurve()) }
+
+// CacheChunks returns today's place on the capacity curve: the capacity of the largest
+// tier, or for a fleet the sum of its members'.
+func (s Snapshot) CacheChunks() (chunks int64, known bool) {
+	size := s.shownCurve().size
+	return s.whole(size), s.has(size)
+}
+
+// worstError is the most by which a point of a curve may be off.
+const worstError = 0.05
+
+func (s Snapshot) curve(of curveSeries) []CapacityPoint {
 	var curve []CapacityPoint
-	for id, cell := range s.of(CapacityRequests) {
+	var noise capacity.Noise
+	for id, cell := range s.of(of.requests) {
 		chunks, err := strconv.ParseInt(id.Variant, 10, 64)
 		requested := cell.Total.Uint64()
 		if err != nil || requested == 0 {
 			continue
 		}
-		misses := min(s.count(CapacityMisses, id.Variant), requested)
+		misses := min(s.count(of.misses, id.Variant), requested)
+		if noise.Next(float64(requested), float64(misses), s.Value(of.sampling, id.Variant)) > worstError {
+			break
+		}
 		// Without the gauge, only enough misses show that the size has filled.
 		filled := float64(misses) >= float64(chunks)
-		if gauge, found := s.find(CapacityFilled, id.Variant); found {
+		if gauge, found := s.find(of.filled, id.Variant); found {
 			filled = gauge.Gauge > 0
 		}
 		curve = append(curve, CapacityPoint{chunks, share(requested-misses, requested), !filled})

@@ -74,9 +74,3 @@ func (s Snapshot) Doubts() []Doubt {
 func (s Snapshot) CurveFits() bool {
 	return !slices.ContainsFunc(s.failedChecks(), func(c check) bool { return c.spoilsCurve })
 }
-
-// CacheChunks returns today's place on the capacity curve: the capacity of the largest
-// tier. For several engines it is the sum of theirs.
-func (s Snapshot) CacheChunks() (chunks int64, known bool) {
-	return s.whole(CacheSize), s.has(CacheSize)
-}

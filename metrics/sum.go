@@ -1,6 +1,10 @@
 package metrics
 
-import "github.com/tierstat/tierstat/internal/series"
+import (
+	"slices"
+
+	"github.com/tierstat/tierstat/internal/series"
+)
 
 // Sum puts the snapshots of several engines side by side. Counters, histograms and
 // sizes add up. Ages, shares and doubts take the worst, and a size of the curve has
@@ -12,9 +16,10 @@ func Sum(engines ...Snapshot) Snapshot {
 	}
 	return Snapshot(series.SideBySide(sets, func(id series.ID, a, b float64) float64 {
 		switch m := Metric(id.Metric); {
-		case m == CapacityFilled:
+		case m == CapacityFilled, m == SharedFilled:
 			return min(a, b)
-		case m.row().Unit == perChunk, m.row().Unit == byteUnit, m.row().Unit == perJob:
+		case m == CacheSize, m == SharedCacheSize: // These are places on a curve whose sizes are one cache's.
+		case slices.Contains([]string{perChunk, byteUnit, perJob, perEngine}, m.row().Unit):
 			return a + b
 		}
 		return max(a, b)

@@ -56,7 +56,9 @@ var tierRows = []struct {
 	{"abandoned retries", func(c column) string { return ifAny(c.AbandonedRetries) }},
 	{"promoted", func(c column) string { return moved(c.Promotions.Bytes) }},
 	{"promotion p50, p99", func(c column) string { return quantiles(c.PromotionLatency) }},
-	{"promotions wasted", func(c column) string { return view.When(c.ChunksUsed+c.ChunksWasted > 0, view.Percent(c.WastedShare())) }},
+	{"promotions wasted", func(c column) string {
+		return view.When(c.ChunksUsed+c.ChunksWasted > 0, view.Percent(c.WastedShare()))
+	}},
 	{"promotions failed", func(c column) string { return ifAny(c.Promotions.Failures) }},
 	{"promotions in flight", func(c column) string { return inFlight(c.Promotions) }},
 	{"cascaded", func(c column) string { return moved(c.Cascades.Bytes) }},

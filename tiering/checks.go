@@ -1,8 +1,102 @@
 package tiering
 
-import "github.com/tierstat/tierstat/internal/ledger"
+import (
+	"math"
 
-// servedTotals is what the checks need to know of the served requests.
-type servedTotals struct{ ledger.Served }
+	"github.com/tierstat/tierstat/internal/ledger"
+	"github.com/tierstat/tierstat/metrics"
+)
 
-func (s *servedTotals) drain(from *servedTotals) { *from = servedTotals{} }
+// servedTotals is what the checks need to know of the calls of Served.
+type servedTotals struct {
+	ledger.Served
+	// calls is those that counted, and late those that came after Finish.
+	calls, late uint64
+	// compared is those that gave both tokens and chunks, and conflicts those of them
+	// that no size of chunk fits.
+	compared, conflicts uint64
+	// These are the hits of the touched ones among them, which give the size of a chunk.
+	hitTokens, hitChunks uint64
+}
+
+// drain moves the counts of from into s.
+func (s *servedTotals) drain(from *servedTotals) {
+	s.Requests, s.Chunks = s.Requests+from.Requests, s.Chunks+from.Chunks
+	s.HitsLow, s.HitsHigh = s.HitsLow+from.HitsLow, s.HitsHigh+from.HitsHigh
+	s.calls, s.late = s.calls+from.calls, s.late+from.late
+	s.compared, s.conflicts = s.compared+from.compared, s.conflicts+from.conflicts
+	s.hitTokens, s.hitChunks = s.hitTokens+from.hitTokens, s.hitChunks+from.hitChunks
+	*from = servedTotals{}
+}
+
+// text is some tokens and the chunks that hold them. The last chunk may be short or left out.
+type text struct{ tokens, chunks float64 }
+
+// agrees reports whether one size of chunk fits both texts.
+func (a text) agrees(b text) bool {
+	return a.tokens*(b.chunks-1) <= b.tokens*(a.chunks+1) && b.tokens*(a.chunks-1) <= a.tokens*(b.chunks+1)
+}
+
+// noteServed needs the shard's lock.
+func (s *requestState) noteServed(tokens, cached, computed int) {
+	sh, totals := s.shard, &s.shard.served
+	totals.calls++
+	if tokens <= 0 {
+		return
+	}
+	touched := s.touched && s.chunks > 0
+	if touched {
+		low := max(0, s.chunks-computed)
+		high := low
+		if computed == 0 { // The host may not report them, so the tokens have to tell.
+			hits := float64(s.chunks) * float64(cached) / float64(tokens)
+			low, high = int(hits), int(math.Ceil(hits))
+		}
+		totals.Requests, totals.Chunks = totals.Requests+1, totals.Chunks+uint64(s.chunks)
+		totals.HitsLow, totals.HitsHigh = totals.HitsLow+uint64(low), totals.HitsHigh+uint64(high)
+	}
+	// The part that was computed is held against the whole prompt. A host that gives
+	// only one of them has it held against the last request's.
+	this, other := text{float64(tokens - cached), float64(computed)}, sh.lastText
+	switch whole := (text{float64(tokens), float64(s.chunks)}); {
+	case computed > 0 && s.touched:
+		other = whole
+	case touched:
+		this = whole
+	case computed == 0:
+		return
+	}
+	sh.lastText = this
+	if totals.compared++; !this.agrees(other) {
+		totals.conflicts++
+	} else if touched && computed > 0 && s.chunks > computed {
+		totals.hitTokens, totals.hitChunks = totals.hitTokens+uint64(cached), totals.hitChunks+uint64(s.chunks-computed)
+	}
+}
+
+const (
+	enoughCalls        = 50
+	toleratedConflicts = 0.04
+	// A host may learn that a request was aborted before it learns what it was served.
+	toleratedLate = 0.4
+)
+
+func (r *reader) writeChecks(t *MetricsTracker) {
+	s := &r.served
+	r.Doubt("tokens", r.conflicts.Fails(s.conflicts, s.compared, enoughCalls, toleratedConflicts))
+	r.Doubt("late", r.late.Fails(s.late, s.late+s.calls, enoughCalls, toleratedLate))
+	r.GaugeIf(s.hitChunks > 0 && s.hitTokens > 0, metrics.ChunkTokens, ledger.NoTier, math.Ceil(float64(s.hitTokens)/float64(s.hitChunks)-0.1))
+
+	s.Troubles = r.Cell(metrics.AllocationFailures, ledger.NoTier).Total.Uint64()
+	for tier := 1; tier < len(t.labels); tier++ {
+		for _, m := range []metrics.Metric{metrics.PromotionFailures, metrics.CascadeFailures, metrics.StoresDropped, metrics.AbandonedRetries} {
+			s.Troubles += r.Cell(m, tier).Total.Uint64()
+		}
+	}
+	for c := range len(r.tokens) / (1 + len(t.places)) {
+		for tier := Device; tier <= Primary; tier++ {
+			s.Unsized = s.Unsized || r.tokens[c*(1+len(t.places))+1+ledger.PlaceOf(tier)].Uint64() > 0 && !t.ledger.Has(tier)
+		}
+	}
+	t.ledger.Write(r.Sheet, s.Served)
+}

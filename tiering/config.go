@@ -2,6 +2,7 @@ package tiering
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/tierstat/tierstat/backpressure"
 	"github.com/tierstat/tierstat/internal/capacity"
+	"github.com/tierstat/tierstat/internal/ledger"
 	"github.com/tierstat/tierstat/metrics"
 )
 
@@ -54,6 +56,8 @@ type Config struct {
 	// CurveChunks are the sizes of the capacity curve: at most 64, in any order.
 	// Nil means ¼ to 64 times PrimaryChunks, or else DeviceChunks. An empty slice means no curve.
 	CurveChunks []int
+	// Fleet, if it is not nil, takes the tracker as a member.
+	Fleet *Fleet
 	// Now is the clock of every age, delay, latency, window and backpressure
 	// decision. Nil is the real clock. It is first read by NewMetricsTracker, and
 	// then by any call, so it must be quick and must not call the tracker.
@@ -72,10 +76,11 @@ func (c Config) validate() error {
 		return fmt.Errorf("Config.ChunkBytes is %d; set it to the size of a chunk", c.ChunkBytes)
 	case c.TimeOneIn < 0:
 		return fmt.Errorf("Config.TimeOneIn is %d; it cannot be negative", c.TimeOneIn)
-	case len(c.CurveChunks) > maxCurveSizes:
-		return fmt.Errorf("Config.CurveChunks has %d sizes; the limit is %d", len(c.CurveChunks), maxCurveSizes)
-	case len(c.CurveChunks) > 0 && slices.Min(c.CurveChunks) < 1:
-		return fmt.Errorf("Config.CurveChunks has the size %d; each must be at least 1", slices.Min(c.CurveChunks))
+	case c.Fleet != nil && !(*ledger.Fleet)(c.Fleet).Made():
+		return errors.New("Config.Fleet must come from NewFleet")
+	}
+	if err := validateCurve(c.CurveChunks); err != nil {
+		return fmt.Errorf("Config.%w", err)
 	}
 	for i, tier := range c.Tiers {
 		if tier.Type == "" || len(tier.Type) > maxTypeBytes || !utf8.ValidString(tier.Type) {
@@ -92,9 +97,27 @@ func (c Config) curveSizes() []int64 {
 	if c.CurveChunks == nil {
 		return capacity.Sizes(int64(cmp.Or(c.PrimaryChunks, c.DeviceChunks)))
 	}
-	var sizes []int64
-	for _, chunks := range slices.Compact(slices.Sorted(slices.Values(c.CurveChunks))) {
-		sizes = append(sizes, int64(chunks))
+	return ascending(c.CurveChunks)
+}
+
+func validateCurve(sizes []int) error {
+	switch {
+	case len(sizes) > maxCurveSizes:
+		return fmt.Errorf("CurveChunks has %d sizes; the limit is %d", len(sizes), maxCurveSizes)
+	case len(sizes) > 0 && slices.Min(sizes) < 1:
+		return fmt.Errorf("CurveChunks has the size %d; each must be at least 1", slices.Min(sizes))
+	}
+	return nil
+}
+
+// ascending returns the distinct sizes in order, or nil for nil.
+func ascending(chunks []int) []int64 {
+	if chunks == nil {
+		return nil
+	}
+	sizes := []int64{}
+	for _, size := range slices.Compact(slices.Sorted(slices.Values(chunks))) {
+		sizes = append(sizes, int64(size))
 	}
 	return sizes
 }

@@ -30,8 +30,10 @@ type requestState struct {
 	allocated  bool
 	touched    bool
 	served     bool
-	chunks     int             // that it was touched with
-	looked     contents.Moment // when it was touched
+	// history has a bit for each earlier generation, the latest lowest: whether it was served.
+	history uint64
+	chunks  int             // that it was touched with
+	looked  contents.Moment // when it was touched
 }
 
 func newRequestState(sh *shard) *requestState {
@@ -102,6 +104,9 @@ func (r Request) Finish() {
 		r.endScans()
 	}
 	s.generation++
+	if s.history <<= 1; s.served {
+		s.history |= 1
+	}
 	s.allocated, s.touched, s.served = false, false, false
 	s.shard.mu.Unlock()
 	s.shard.returnState(s)

@@ -11,8 +11,8 @@ type Reuse struct {
 	Tokens int
 	// Device is how many of those were already on the device.
 	Device int
-	// Tiers is how many were delivered, by the tier where they were found, the
-	// primary first. It may be short.
+	// Tiers is how many tokens were delivered, by the tier where they were found. The
+	// primary is Tiers[0], so Config.Tiers[0] is Tiers[1]. It may be short.
 	Tiers []int
 	// Computed is the prompt's chunks that had to be computed. It is optional, and
 	// gives each of them a cause.
@@ -34,11 +34,15 @@ func (r Request) Served(reuse Reuse) {
 	sh, t := s.shard, s.shard.tracker
 	sh.mu.Lock()
 	if r.finished() || s.served {
+		if r.finished() && s.history>>(s.generation-r.generation-1)&1 == 0 {
+			sh.served.late++
+		}
 		sh.mu.Unlock()
 		return
 	}
 	s.served = true
-	r.countTokens(t.classes.find(reuse.Class), &reuse)
+	cached := r.countTokens(t.classes.find(reuse.Class), &reuse)
+	s.noteServed(reuse.Tokens, cached, len(reuse.Computed))
 	looked := contents.Never
 	if s.touched {
 		looked = s.looked
@@ -51,7 +55,7 @@ func (r Request) Served(reuse Reuse) {
 
 // countTokens needs the shard's lock. It cuts each count down to the tokens that
 // are left, so that no mistake lifts the hit rate above 1.
-func (r Request) countTokens(class *class, reuse *Reuse) {
+func (r Request) countTokens(class *class, reuse *Reuse) (cachedTokens int) {
 	sh := r.state.shard
 	own := class.tokensOf(sh)
 	prompt, cached := &own[0], own[1:]
@@ -79,4 +83,5 @@ func (r Request) countTokens(class *class, reuse *Reuse) {
 	if r.span != nil {
 		r.span.class, r.span.promptTokens = class.label, int64(max(0, reuse.Tokens))
 	}
+	return max(0, reuse.Tokens) - left
 }

@@ -27,12 +27,13 @@ func newTallies(tiers int) []tally { return make([]tally, tiers, tiers+2) }
 // A shard is one core's share of the lookups. One lock guards both its tallies
 // and the state of its requests, so a lookup locks once and is never seen half done.
 type shard struct {
-	mu      sync.Mutex
-	tallies []tally      // of each tier; a reader swaps in empty ones
-	served  servedTotals // since a reader last came
-	index   int
-	tables  *keyset.Pool
-	tracker *MetricsTracker
+	mu       sync.Mutex
+	tallies  []tally      // of each tier; a reader swaps in empty ones
+	served   servedTotals // since a reader last came
+	lastText text
+	index    int
+	tables   *keyset.Pool
+	tracker  *MetricsTracker
 	// crowded is set when two cores meet here, and sends the next one elsewhere.
 	crowded atomic.Bool
 	// spare is the latest finished state. It is quicker to reach than the pool.

@@ -31,6 +31,8 @@ type reader struct {
 	served servedTotals
 	tokens []wide.Uint // of each class in turn: its prompt tokens, then the cached ones of each place
 
+	conflicts, late ledger.Ratio
+
 	// These are empty between reads, when they are traded for the parts' own.
 	spareTallies []tally
 	spareLatency [2]hist.Live
@@ -64,9 +66,9 @@ func (t *MetricsTracker) read(take bool) metrics.Snapshot {
 		r.readPromotions(&t.lanes[i][promotion])
 		r.readCascades(&t.lanes[i][cascade], latencies[i])
 	}
-	t.ledger.Write(r.Sheet, r.served.Served)
 	r.readDevice(t)
 	r.Cell(metrics.AllocationFailures, ledger.NoTier).Total = wide.From(t.allocationFailures.Load())
+	r.writeChecks(t)
 	for kind, count := range t.misuses {
 		r.Variant(metrics.Misuse, ledger.NoTier, string(kind)).Total = wide.From(count.Load())
 	}

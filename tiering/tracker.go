@@ -68,6 +68,9 @@ func NewMetricsTracker(config Config) (*MetricsTracker, error) {
 	}
 	t.outcomes.init(config)
 	t.reader.init(t)
+	if config.Fleet != nil {
+		t.ledger.Join((*ledger.Fleet)(config.Fleet), t)
+	}
 	return t, nil
 }
 

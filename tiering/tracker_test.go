@@ -144,7 +144,7 @@ func TestTheRecordingCallsReachEveryMetricInTheCatalog(t *testing.T) {
 	clock.pass(time.Second)
 	stats := tracker.Stats()
 	for _, m := range metrics.Catalog() {
-		if !strings.Contains(m.Describe().Appears, "kvevents") && !slices.Contains([]metrics.Metric{metrics.UnknownSeries, metrics.FailedChecks, metrics.CacheSize}, m) {
+		if m.Describe().Appears == "" && !slices.Contains([]metrics.Metric{metrics.FailedChecks, metrics.UnstoredChunks, metrics.CapacitySampling}, m) {
 			require.True(t, stats.Value(m) > 0 || stats.Histogram(m).Count() > 0, m.String())
 		}
 	}

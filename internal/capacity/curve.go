@@ -25,9 +25,10 @@ import (
 // Curve is the estimator. It is safe for concurrent use, and its memory grows
 // with the keys that it is given, to at most 5 MiB.
 type Curve struct {
-	sizes []int64
-	shift atomic.Uint32 // of the finest stack
-	_     [128]byte     // Every core reads shift, so it stays off the lock's cache line.
+	depths []int64
+	floor  uint32        // the coarsest sample that suits the smallest size
+	shift  atomic.Uint32 // of the finest stack
+	_      [128]byte     // Every core reads shift, so it stays off the lock's cache line.
 
 	queue queue
 	_     [128]byte
@@ -36,13 +37,27 @@ type Curve struct {
 	stacks    []stack // finest first
 	spare     batch
 	requested uint64
-	counters  []counter // of each size
+	counters  []counter // of each depth
+	uncleared uncleared
 }
 
 // NewCurve returns a curve for sizes, which ascend and are not empty.
-func NewCurve(sizes []int64) *Curve {
-	return &Curve{sizes: sizes, stacks: planStacks(sizes), counters: make([]counter, len(sizes))}
+func NewCurve(sizes []int64) *Curve { return newCurve(sizes, floorShift(sizes[0])) }
+
+// NewLeanCurve is [NewCurve] with the fewest samples that serve, for a curve that many engines feed.
+func NewLeanCurve(sizes []int64) *Curve {
+	return newCurve(sizes, min(leaving(sizes[0], fewAnchors), sample.MaxShift))
 }
+
+func newCurve(sizes []int64, floor uint32) *Curve {
+	c := &Curve{depths: depthsFor(sizes), floor: floor}
+	c.stacks, c.counters = planStacks(c.floor, c.depths), make([]counter, len(c.depths))
+	return c
+}
+
+// Depths returns the sizes that Read gives a point for: the curve's own, and more
+// between them. The caller does not change them.
+func (c *Curve) Depths() []int64 { return c.depths }
 
 // Shift returns the sample that the curve needs its keys picked for.
 func (c *Curve) Shift() uint32 { return c.shift.Load() }
@@ -67,13 +82,15 @@ func (c *Curve) submit(keys *sample.Picks, request bool) {
 	c.mu.Unlock()
 }
 
-// Clear empties every cache, and begins again by following every key.
-func (c *Curve) Clear() {
+// Clear empties every cache, and begins again by following every key. From then
+// on the curve also follows a cache of the size today, if that is not zero, that is never cleared.
+func (c *Curve) Clear(today int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.catchUp()
+	c.keep(today)
 	c.settle()
-	c.stacks = planStacks(c.sizes)
+	c.stacks = planStacks(c.floor, c.depths)
 	c.shift.Store(0)
 }
 
@@ -93,17 +110,13 @@ func (c *Curve) apply(call call, anchors []anchor) {
 	if call.request {
 		c.requested += uint64(call.keys)
 	}
+	c.uncleared.apply(call, anchors)
 	for i := range c.stacks {
-		s := &c.stacks[i]
-		if anchors = weigh(anchors, s.shift, call.keys); len(anchors) == 0 {
+		if anchors = c.stacks[i].apply(call, anchors); len(anchors) == 0 {
 			break
-		} else if call.request {
-			s.use(anchors)
-		} else {
-			s.add(anchors)
 		}
 	}
-	if c.stacks[0].filled() && len(c.stacks) > 1 && c.stacks[1].shift <= floorShift(c.sizes[0]) {
+	if c.stacks[0].filled() && len(c.stacks) > 1 && c.stacks[1].shift <= c.floor {
 		c.settle()
 		c.stacks = slices.Delete(c.stacks, 0, 1)
 		c.shift.Store(c.stacks[0].shift)

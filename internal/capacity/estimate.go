@@ -1,18 +1,20 @@
 package capacity
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
-// Point is the curve's counter for one size.
+// Point is the curve's counter for one depth.
 type Point struct {
 	Misses uint64
 	// Filled is whether a cache of this size has been full since the last Clear.
 	Filled bool
+	// Keys is about how many distinct keys have come since then, up to at least this size.
+	Keys int64
+	// Gap is how many keys a sampled one stands for in this estimate, or 0 if it is exact.
+	Gap float64
 }
 
-// counter turns an estimate that moves in lumps, either way, into a count.
+// counter turns an estimate into a count that never falls. The estimate moves by a
+// sampled key's whole weight at a time, and can move down.
 type counter struct {
 	settled   float64 // the estimate from before the stacks' tallies began
 	published uint64
@@ -20,41 +22,46 @@ type counter struct {
 }
 
 // maxOwed is the most sampled misses by which a count may trail or lead its estimate.
-const maxOwed = 256
+// It bounds the error that one window inherits from those before it.
+const maxOwed = 64
 
-// Read fills points, and returns the keys requested. skipped is the keys of all
+// Read fills points, and returns the keys requested, and an estimate of the misses
+// that only a Clear caused at today's size. skipped is the keys of all
 // requests so far that did not come to Use. Between two reads, no size has more
 // misses than there were requests, or than a smaller size has.
-func (c *Curve) Read(skipped uint64, points []Point) (requested uint64) {
+func (c *Curve) Read(skipped uint64, points []Point) (requested uint64, cleared float64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.catchUp()
 	requested = c.requested + skipped
 	possible := requested - c.counters[0].requested
-	c.estimate(func(size int, misses float64, s *stack) {
+	c.estimate(func(size int, misses, gap float64, s *stack) {
 		counter := &c.counters[size]
 		owed := counter.settled + misses - float64(counter.published)
 		possible = min(uint64(max(0, math.Round(owed))), possible)
 		counter.published, counter.requested = counter.published+possible, requested
-		// More than a few lumps is lasting error, which must not spill into later windows.
+		// A larger difference will not even out, so it is dropped and spares later windows.
 		owed -= float64(possible)
-		counter.settled -= owed - clamp(owed, 0, maxOwed*s.gap())
-		points[size] = Point{counter.published, s.deepest >= c.sizes[size]}
+		counter.settled -= owed - clamp(owed, 0, maxOwed*c.stacks[0].gap()+4*(s.gap()-c.stacks[0].gap()))
+		if gap == 1 {
+			gap = 0
+		}
+		points[size] = Point{counter.published, s.deepest >= c.depths[size], s.deepest, gap}
 	})
-	return requested
+	return requested, c.clearsCost()
 }
 
 // settle moves the stacks' tallies into the counters, before the stacks change.
 func (c *Curve) settle() {
-	c.estimate(func(size int, misses float64, _ *stack) { c.counters[size].settled += misses })
+	c.estimate(func(size int, misses, _ float64, _ *stack) { c.counters[size].settled += misses })
 	for i := range c.stacks {
 		clear(c.stacks[i].found)
 	}
 }
 
 // estimate visits each size, with its misses by the finest stack that reaches it.
-func (c *Curve) estimate(visit func(size int, misses float64, s *stack)) {
-	cut, misses := 0, 0.0
+func (c *Curve) estimate(visit func(size int, misses, gap float64, s *stack)) {
+	cut, size, misses, gap := 0, 0, 0.0, c.stacks[0].gap()
 	for i := range c.stacks {
 		s, handover, finer := &c.stacks[i], cut-1, misses
 		for ; cut < len(s.cuts); cut++ {
@@ -62,10 +69,11 @@ func (c *Curve) estimate(visit func(size int, misses float64, s *stack)) {
 			case i == 0:
 				misses = s.missed(cut)
 			case c.stacks[i-1].filled(): // Until then, no larger cache can do better.
-				misses = min(finer, s.corrected(s.missed(cut), s.missed(handover), finer))
+				misses, gap = min(finer, s.corrected(s.missed(cut), s.missed(handover), finer)), s.gap()
 			}
-			if size, wanted := slices.BinarySearch(c.sizes, s.cuts[cut]); wanted {
-				visit(size, misses, s)
+			if c.depths[size] == s.cuts[cut] {
+				visit(size, misses, gap, s)
+				size++
 			}
 		}
 	}

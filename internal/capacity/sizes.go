@@ -20,28 +20,57 @@ func Sizes(chunks int64) []int64 {
 }
 
 const (
-	// A cache is simulated by at least fewAnchors sampled keys. Once a sample is so
-	// coarse that it costs next to nothing, it stays that way until there are manyAnchors.
+	// A cache is simulated by at least fewAnchors sampled keys. A sample with cheapShift
+	// costs next to nothing, so none is made coarser unless that leaves manyAnchors.
 	fewAnchors  = 1024
 	manyAnchors = 8192
 	cheapShift  = 6
 	// anchorBudget bounds the stacks that are kept for good, at about 37 bytes an anchor.
 	anchorBudget = 112 << 10
-	// A stack that is kept samples 8 times as many keys as the next. One that will be
-	// dropped samples 4 times as many, because the next then serves the smallest size.
+	// These are the differences in shift between one stack and the next. The step after
+	// a stack that will be dropped is smaller, as the next one then serves the smallest size.
 	keptStep, passingStep = 3, 2
 )
 
 // floorShift returns the coarsest sample that is fine enough for this size.
 func floorShift(size int64) uint32 {
-	leaving := func(anchors int64) int { return bits.Len64(uint64(size / anchors / 2)) }
-	return uint32(min(max(min(leaving(fewAnchors), cheapShift), leaving(manyAnchors)), sample.MaxShift))
+	return min(max(min(leaving(size, fewAnchors), cheapShift), leaving(size, manyAnchors)), sample.MaxShift)
+}
+
+// leaving returns the coarsest sample that leaves a cache of this size so many anchors.
+func leaving(size, anchors int64) uint32 { return uint32(bits.Len64(uint64(size / anchors / 2))) }
+
+// Interpolate returns a figure for any size, from those of the depths on either side of it.
+func Interpolate(depths []int64, size int64, figure func(depth int) float64) float64 {
+	above, exact := slices.BinarySearch(depths, size)
+	if exact || above == 0 || above == len(depths) {
+		return figure(min(above, len(depths)-1))
+	}
+	part := float64(size-depths[above-1]) / float64(depths[above]-depths[above-1])
+	return (1-part)*figure(above-1) + part*figure(above)
+}
+
+// depthsPerDoubling is how finely the curve is known between its sizes.
+const depthsPerDoubling = 4
+
+// depthsFor returns the sizes, and more between them and down to a quarter of the smallest.
+func depthsFor(sizes []int64) []int64 {
+	depths := slices.Clone(sizes)
+	for step := -2 * depthsPerDoubling; ; step++ {
+		depth := math.Ceil(float64(sizes[0]) * math.Exp2(float64(step)/depthsPerDoubling))
+		if depth >= float64(sizes[len(sizes)-1]) {
+			break
+		}
+		depths = append(depths, int64(depth))
+	}
+	slices.Sort(depths)
+	return slices.Compact(depths)
 }
 
 // planStacks returns the most exact ladder of stacks that fits the budget.
-func planStacks(sizes []int64) []stack {
+func planStacks(floor uint32, depths []int64) []stack {
 	for limit := sample.MaxRows / 2; ; limit /= 2 {
-		if stacks, anchors := ladder(sizes, limit); anchors <= anchorBudget {
+		if stacks, anchors := ladder(floor, depths, limit); anchors <= anchorBudget {
 			return stacks
 		}
 	}
@@ -49,9 +78,9 @@ func planStacks(sizes []int64) []stack {
 
 // ladder returns stacks from an unsampled one to one that reaches the largest size,
 // and the anchors of those that are kept for good.
-// Their cuts are the sizes and the depths at which one hands over to the next.
-func ladder(sizes []int64, limit int) (stacks []stack, anchors int) {
-	floor, largest, cuts := floorShift(sizes[0]), sizes[len(sizes)-1], slices.Clone(sizes)
+// Their cuts are the depths, and those at which one hands over to the next.
+func ladder(floor uint32, depths []int64, limit int) (stacks []stack, anchors int) {
+	largest, cuts := depths[len(depths)-1], slices.Clone(depths)
 	for shift, reach := uint32(0), int64(0); reach < largest; {
 		// A sixteenth of the anchors is spare, for a sample that runs above its mean.
 		if reach = min(int64(limit-limit/16)<<shift, largest); shift+keptStep > sample.MaxShift {

@@ -34,12 +34,7 @@ func (s *stack) reach() int64 { return s.cuts[len(s.cuts)-1] }
 func (s *stack) filled() bool { return s.deepest >= s.reach() }
 
 // missed returns the estimated misses of a cache of cuts[cut].
-func (s *stack) missed(cut int) (misses float64) {
-	for _, weight := range s.found[cut+1:] {
-		misses += float64(weight)
-	}
-	return misses
-}
+func (s *stack) missed(cut int) float64 { return float64(total(s.found[cut+1:])) }
 
 // prefetch overlaps the cache misses that looking for these anchors would cause.
 func (s *stack) prefetch(anchors []anchor) {
@@ -51,6 +46,18 @@ func (s *stack) prefetch(anchors []anchor) {
 		loaded += s.index.Prefetch(a.hash)
 	}
 	s.prefetched = loaded
+}
+
+// apply counts a call, and returns those of its anchors that are in the stack's sample.
+func (s *stack) apply(call call, anchors []anchor) []anchor {
+	switch anchors = weigh(anchors, s.shift, call.keys); {
+	case len(anchors) == 0:
+	case call.request:
+		s.use(anchors)
+	default:
+		s.add(anchors)
+	}
+	return anchors
 }
 
 // use counts a request, and makes its keys the most recent, with the first on top.
@@ -74,6 +81,9 @@ func (s *stack) use(anchors []anchor) {
 		} else {
 			if last < edge && cut < missed {
 				depth += s.weights.between(last+1, edge)
+				for cut+8 < missed && depth >= s.cuts[cut+8] {
+					cut += 8
+				}
 				for cut < missed && depth >= s.cuts[cut] {
 					cut++
 				}

@@ -2,102 +2,96 @@ package contents
 
 import "math"
 
-// Tally is what the sample has seen of the computed chunks.
-type Tally struct {
-	chunks  uint64 // in the calls that had a sampled key
-	samples uint64
-	gap     float64 // the chunks that a sampled one stands for today
-	// weights estimates the chunks of each cause. Its variance is that of keys
-	// that are computed once, plus what repeats add.
-	weights, once, repeats [States]float64
-}
+// shares has a figure for each cause.
+type shares [States]float64
 
-func (t *Tally) add(cause State, weight, timesBefore float64) {
-	t.samples++
-	t.weights[cause] += weight
-	t.once[cause] += weight * weight
-	t.repeats[cause] += 2 * timesBefore * weight * weight
-}
-
-// periodSamples is enough to know a period's shares. Ending the period then keeps
-// its causes out of later windows.
-const periodSamples = 4096
-
-// Causes splits the exact number of computed chunks by a sample's shares, into
-// counters that never fall. The zero Causes is ready. Its owner locks it.
-type Causes struct {
-	counts [States]uint64
-	total  uint64
-
-	// These are as at the start of the current period.
-	tally     Tally
-	computed  uint64
-	estimates [States]float64
-	shares    [States]float64 // of the period before
-}
-
-// Update returns the count of each cause. skipped is the computed chunks so far
-// that did not come to Compute. The counts add up to all computed chunks.
-func (c *Causes) Update(skipped uint64, tally Tally) [States]uint64 {
-	computed := skipped + tally.chunks
-	chunks := float64(computed - c.computed)
-	shares, estimates := c.sharesOf(tally, chunks), c.estimates
-	var owed [States]float64
-	for cause := range States {
-		estimates[cause] += shares[cause] * chunks
-		owed[cause] = max(0, estimates[cause]-float64(c.counts[cause]))
-	}
-	if tally.samples-c.tally.samples >= periodSamples {
-		c.tally, c.computed, c.estimates, c.shares = tally, computed, estimates, shares
-	}
-
-	// The new chunks go to the causes that trail their estimates.
-	left := computed - c.total
-	for cause := States - 1; cause > Unknown; cause-- {
-		if owed[cause] > 0 {
-			part := min(left, uint64(math.Round(float64(left)*owed[cause]/sum(owed[:cause+1]))))
-			c.counts[cause], left = c.counts[cause]+part, left-part
-		}
-	}
-	c.counts[Unknown] += left
-	c.total = computed
-	return c.counts
-}
-
-// sharesOf estimates the period's shares. The sample's total differs from the true
-// one, and each cause takes a part of that difference by how uncertain it is. That
-// matters when a few hot keys are computed again and again.
-func (c *Causes) sharesOf(tally Tally, chunks float64) [States]float64 {
-	var weights, repeats, variance [States]float64
-	for cause := range States {
-		weights[cause] = tally.weights[cause] - c.tally.weights[cause]
-		repeats[cause] = tally.repeats[cause] - c.tally.repeats[cause]
-		variance[cause] = tally.once[cause] - c.tally.once[cause] + repeats[cause]
-	}
-	unseen := chunks - sum(weights[:])
-	if unseen > 4*math.Sqrt(max(sum(variance[:]), chunks*tally.gap)) {
-		// Chance does not explain so many, so hot keys are outside the sample. A key
-		// is new only once, and a hot one is seldom lost before it is wanted again.
-		variance = repeats
-		variance[Held] += tally.gap * tally.gap
-	}
-	all := sum(variance[:])
-	if all == 0 {
-		return c.shares
-	}
-	for cause := range States {
-		weights[cause] = max(0, weights[cause]+unseen*variance[cause]/all)
-	}
-	all = max(sum(weights[:]), 1)
-	for cause := range States {
-		weights[cause] /= all
-	}
-	return weights
-}
-
-func sum(figures []float64) (total float64) {
-	for _, figure := range figures {
+func (s *shares) sum() (total float64) {
+	for _, figure := range s {
 		total += figure
 	}
 	return total
+}
+
+// trust is how many sampled keys the earlier shares of a split weigh as much as. It
+// keeps one sampled key from deciding a short window.
+const trust = 8
+
+// A split divides chunks of one kind among the causes. Its shares add up to 1, or to 0
+// while nothing is known.
+type split struct{ shares }
+
+// apply adds chunks to into, by what the sample found among them and by the earlier shares.
+func (s *split) apply(chunks float64, found *shares, gap float64, unknown State, into *shares) {
+	if sampled := found.sum(); sampled > 0 {
+		earlier := trust * (gap - 1) * s.sum() // A sample of every key is exact.
+		for cause := range States {
+			s.shares[cause] = (found[cause] + earlier*s.shares[cause]) / (sampled + earlier)
+		}
+	}
+	if s.sum() == 0 {
+		into[unknown] += chunks
+	}
+	for cause := range States {
+		into[cause] += chunks * s.shares[cause]
+	}
+}
+
+// Causes turns tallies into counts that never fall and add up to the exact number of
+// computed chunks. Its owner locks it.
+type Causes struct {
+	byGuess [guesses]split
+	byOwn   [States]split
+	// Own estimates the causes so far as this engine alone sees them.
+	Own [States]float64
+	// Counts has the causes so far, as the fleet sees them if there is one.
+	Counts    [States]uint64
+	estimates shares
+}
+
+// NewCauses returns counts of zero.
+func NewCauses() *Causes {
+	c := new(Causes)
+	for cause := range States {
+		likely := cause
+		if cause == NeverStored || cause == Raced {
+			likely = Held // A probe knows nothing of the stores from before it was made.
+		}
+		c.byGuess[cause].shares[likely] = 1
+		c.byGuess[onEdge+cause].shares[likely] += 0.5
+		c.byGuess[onEdge+cause].shares[Unknown] += 0.5
+	}
+	c.byGuess[pastEdge].shares[Unknown] = 1
+	return c
+}
+
+// Add counts a tally. A key stands for gap keys in the table's sample, and for sharedGap
+// in the fleet's. sharedGap is zero outside a fleet.
+func (c *Causes) Add(t *Tally, gap, sharedGap float64) {
+	var own shares
+	var left uint64
+	for guessed, chunks := range t.chunks {
+		if left += chunks; chunks > 0 {
+			c.byGuess[guessed].apply(float64(chunks), &t.sampled[guessed], gap, Unknown, &own)
+		}
+	}
+	for cause := range States {
+		if c.Own[cause] += own[cause]; sharedGap == 0 && t.shared[cause].sum() == 0 {
+			c.estimates[cause] += own[cause]
+		} else {
+			c.byOwn[cause].apply(own[cause], &t.shared[cause], max(1, sharedGap), cause, &c.estimates)
+		}
+	}
+
+	// The new chunks go to the causes that trail their estimates, which undoes rounding.
+	var owed shares
+	for cause := range States {
+		owed[cause] = max(0, c.estimates[cause]-float64(c.Counts[cause]))
+	}
+	for cause := States - 1; cause > Unknown; cause-- {
+		if owed[cause] > 0 {
+			part := min(left, uint64(math.Round(float64(left)*owed[cause]/owed.sum())))
+			c.Counts[cause], left, owed[cause] = c.Counts[cause]+part, left-part, 0
+		}
+	}
+	c.Counts[Unknown] += left
 }

@@ -1,8 +1,10 @@
-// Package contents follows a sample of the keys through the tiers. It tells why
-// a chunk had to be computed, and how old chunks are when they are evicted.
+// Package contents follows keys through the tiers. It tells why a chunk had to be
+// computed, and how old chunks are when they are evicted.
 //
-// It begins by following every key. When its table is full, it halves the sample
-// until that reaches far enough back, and from then on forgets the oldest keys.
+// It follows two kinds of key. A sample chosen by hash reaches far back and has no
+// bias, but it can miss a few hot prompts altogether. Probes are a few keys of every
+// recent computation, so they see each hot prompt. The probes give every computed
+// chunk a guess, and the sample says how often each kind of guess is right.
 package contents
 
 import (
@@ -10,112 +12,83 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/tierstat/tierstat/internal/hist"
 	"github.com/tierstat/tierstat/internal/sample"
 )
 
-// State is what one tier last did with a key. It is also the cause of computing that key.
-type State uint8
+// rowBudget is the bytes for rows and their hashes. The index takes at most a quarter more.
+const rowBudget = 2 << 20
 
-// The states.
-const (
-	Unknown State = iota
-	Evicted
-	Expired
-	Refused
-	Failed
-	Cleared
-	Held
-	States
-)
-
-// Cause returns the label of the chunks that were computed in this state.
-func (s State) Cause() string {
-	return [States]string{Unknown: "new", Evicted: "evicted", Expired: "expired", Refused: "refused", Failed: "failed", Cleared: "cleared", Held: "unused"}[s]
+// sampled is a key of the sample. It also has a time for each tier: that of its
+// store, or one of the two values below.
+type sampled struct {
+	fate
+	touched [2]uint32 // when a request last named it; in halves, so that the row has no padding
 }
-
-// A mark is a time with a State in its lowest bits.
-type mark int64
-
-const stateBits = 7
-
-func markOf(at time.Duration, state State) mark { return mark(at)&^stateBits | mark(state) }
-
-func (m mark) state() State { return State(m & stateBits) }
-
-func (m mark) time() time.Duration { return time.Duration(m &^ stateBits) }
-
-// A row is these fields, and then a mark for each tier from the top down.
-type row []mark
 
 const (
-	touchedField = iota // when a request last named the key
-	recentField         // Table.inserted at the last call that named the key
-	// arrivalField is for a key that no tier held until an upper one stored it. It
-	// has that store's Moment, and the key's cause before it.
-	arrivalField
-	computedField // the times that it was computed
-	tierFields
+	absent  time.Duration = iota
+	dropped               // The tier has evicted it or let it expire.
+	// epoch is added to every time, so that none is one of the values above.
+	epoch = 1 << 62
 )
 
-// cause is Held if any tier holds the key, or else how the deepest tier lost it.
-func (r row) cause() (cause State) {
-	for _, m := range r[tierFields:] {
-		if state := m.state(); state != Unknown && cause != Held {
-			cause = state
-		}
-	}
-	return cause
+func (s sampled) held() bool { return s.holders > 0 }
+
+func (s *sampled) lastTouch() time.Duration {
+	return time.Duration(s.touched[0]) | time.Duration(s.touched[1])<<32
 }
 
-// causeFor ignores a store that came after the request looked. That is the request's
-// own work, or that of another which computed the same chunk at the same time.
-func (r row) causeFor(looked Moment) State {
-	cause, arrival := r.cause(), r[arrivalField]
-	if cause == Held && Moment(arrival.time()) > looked {
-		return arrival.state()
-	}
-	return cause
-}
-
-// A Moment orders a request's look at the cache among the stores.
-type Moment int64
-
-// Never is later than every store.
-const Never Moment = math.MaxInt64
-
-// upperTiers are the device and the primary tier, where computed chunks land.
-const upperTiers = 2
-
-// Table is the sample. It is safe for concurrent use, and its memory grows with
-// the keys that it is given, to at most 2.5 MiB. Tiers count from zero at the top.
+// Table is safe for concurrent use, and its memory grows with the keys that it is
+// given, to at most 2.75 MiB. Tiers count from zero at the top.
 type Table struct {
-	now   func() time.Duration
-	reach int64
-	width int           // of a row
-	shift atomic.Uint32 // it only rises
-	used  atomic.Bool
-	_     [128]byte // Every core reads the fields above, so they stay off the lock's cache line.
+	clock  func() time.Duration
+	shift  atomic.Uint32
+	used   atomic.Bool
+	inUse  atomic.Uint32                 // as in present
+	filter atomic.Pointer[sample.Filter] // of the probes; nil while the sample has every key
+	_      [128]byte                     // Every core reads the fields above, so they stay off the lock's cache line.
 
-	moment   atomic.Int64
-	mu       sync.Mutex
-	index    sample.Index
-	marks    []mark
-	inserted mark
-	ages     []hist.Live // of each tier
-	computed Tally
+	moment atomic.Uint32
+	mu     sync.Mutex
+	now    present
+	rows   rows[sampled]
+	probes *probes
+	shared *Shared // nil outside a fleet
+	tally  Tally
+	tiers  []TierTally
+}
+
+// TierTally is what the sample shows of one tier. The figures are sampled keys.
+type TierTally struct {
+	Held int
+	// LargestStore is the most chunks, sampled or not, that one call stored.
+	LargestStore int
+	// Dropped is the evictions and expiries so far, and Strays those of them whose
+	// key the tier cannot have held.
+	Dropped, Strays uint64
+	// Ages holds the ages of the evictions since the last Read.
+	Ages hist.Live
 }
 
 // NewTable returns a table that remembers at least the last reach distinct keys.
 func NewTable(tiers int, reach int64, now func() time.Duration) *Table {
-	return &Table{now: now, reach: reach, width: tierFields + tiers, ages: make([]hist.Live, tiers)}
+	t := &Table{clock: now, tiers: make([]TierTally, tiers)}
+	rowBytes := int(unsafe.Sizeof(row[sampled]{})) + 8*(1+tiers)
+	t.rows = rows[sampled]{shift: &t.shift, reach: reach, limit: min(rowBudget/rowBytes, sample.MaxRows), width: tiers, dropping: t.dropping}
+	return t
 }
 
-// Shift returns the sample that the table needs its keys picked for.
+func (t *Table) time() time.Duration {
+	return epoch + min(max(t.clock(), -epoch+2), math.MaxInt64-epoch)
+}
+
+// Shift returns the sample that Touch needs its keys picked for.
 func (t *Table) Shift() uint32 { return t.shift.Load() }
 
-// Used reports whether the table has ever held a key.
+// Used reports whether a tier has ever said anything of a key.
 func (t *Table) Used() bool { return t.used.Load() }
 
 // Moment returns the present.
@@ -129,122 +102,138 @@ func (t *Table) Touch(keys *sample.Picks) {
 	if keys.Narrow(t.Shift()); !keys.Any() {
 		return
 	}
-	now := markOf(t.now(), Unknown)
+	now := t.time()
 	t.mu.Lock()
 	for _, hash := range keys.All() {
-		if r := t.find(hash); r != nil {
-			r[touchedField] = now
+		if i := t.rows.find(hash); i >= 0 {
+			t.rows.all[i].of.touched = [2]uint32{uint32(now), uint32(now >> 32)}
 		}
 	}
 	t.mu.Unlock()
 }
 
-// Set records that a tier stored keys, or how it lost them. It narrows them to the table's sample.
-func (t *Table) Set(tier int, keys *sample.Picks, state State) {
-	if keys.Narrow(t.Shift()); !keys.Any() {
+// Set records that a tier stored keys, or how it lost them.
+func (t *Table) Set(tier int, keys []uint64, state State) {
+	if !t.Used() {
+		t.used.Store(true)
+	}
+	for was := t.inUse.Load(); state == Held && int(was) <= tier; was = t.inUse.Load() {
+		t.inUse.CompareAndSwap(was, uint32(tier+1))
+	}
+	picks := sample.PickOrMatch(keys, t.Shift(), t.filter.Load(), sample.Room(len(keys)))
+	if !picks.Any() {
 		return
 	}
-	now := markOf(t.now(), state)
-	t.mu.Lock()
-	var moment mark
-	if state == Held && tier < upperTiers {
-		moment = mark(t.moment.Add(stateBits + 1))
+	at := time.Duration(epoch)
+	if picks.AnySampled() { // Probes need no time, and the clock is slow to read.
+		at = t.time()
 	}
-	for _, hash := range keys.All() {
-		r := t.find(hash)
-		if r == nil {
-			if r = t.insert(hash); r == nil {
-				continue
-			}
+	t.mu.Lock()
+	t.now.inUse = uint16(t.inUse.Load())
+	if state == Held {
+		t.tiers[tier].LargestStore = max(t.tiers[tier].LargestStore, len(keys))
+		if tier < upperTiers {
+			t.now.moment++
+			t.moment.Store(t.now.moment)
 		}
-		if last := r[tierFields+tier]; state == Evicted && last.state() == Held {
-			age := max(0, now.time()-max(last, r[touchedField]).time())
-			t.ages[tier].Start()
-			t.ages[tier].ObserveMany(hist.BucketOf(age), age, 1<<t.Shift())
+	}
+	for _, hash := range picks.All() {
+		if p := t.probes.find(hash); p != nil {
+			p.set(tier, state, &t.now)
 		}
-		if state == Held {
-			if cause := r.cause(); cause != Held {
-				r[arrivalField] = moment | mark(cause)
-			}
+		if i := t.follow(hash); i >= 0 {
+			t.change(i, tier, state, at)
 		}
-		r[tierFields+tier] = now
 	}
 	t.mu.Unlock()
 }
 
-// Clear records that a tier lost all that it held.
-func (t *Table) Clear(tier int) {
+// Clear records that a tier lost all that it held, in the given way.
+func (t *Table) Clear(tier int, state State) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for i := tierFields + tier; i < len(t.index.Hashes)*t.width; i += t.width {
-		if t.marks[i].state() == Held {
-			t.marks[i] = mark(Cleared)
+	for i := range t.rows.len() {
+		if t.rows.timesOf(i)[tier] > dropped {
+			t.change(i, tier, state, epoch)
 		}
 	}
+	t.probes.clear(tier, state, &t.now)
 }
 
-// Compute records that keys had to be computed for a request that looked at the given
-// moment. A caller that picked none skips the call, and tells Causes of those keys instead.
-func (t *Table) Compute(keys *sample.Picks, looked Moment) {
-	t.mu.Lock()
-	shift := t.Shift()
-	t.computed.chunks += uint64(keys.Len())
-	for _, hash := range keys.All() {
-		if hash > sample.Limit(shift) {
-			continue
-		}
-		cause, before := Unknown, mark(0)
-		if r := t.find(hash); r != nil {
-			cause, before = r.causeFor(looked), r[computedField]
-			r[computedField]++
-		}
-		t.computed.add(cause, float64(int64(1)<<shift), float64(before))
-	}
-	t.mu.Unlock()
-}
-
-// Read returns the causes so far, and trades empty histograms of eviction ages for its own.
-func (t *Table) Read(empty []hist.Live) (computed Tally, ages []hist.Live) {
+// Read returns the tally of the computed chunks since the last Read, and the keys
+// that a sampled one stands for. It fills tiers, whose Ages are empty.
+func (t *Table) Read(computed *Tally, tiers []TierTally) (gap float64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	ages, t.ages = t.ages, empty
-	t.computed.gap = float64(int64(1) << t.Shift())
-	return t.computed, ages
+	if *computed = (Tally{}); t.tally.Calls > 0 {
+		*computed, t.tally = t.tally, Tally{}
+	}
+	for i := range tiers {
+		empty := tiers[i].Ages
+		tiers[i], t.tiers[i].Ages = t.tiers[i], empty
+	}
+	return t.gap()
 }
 
 // The methods below need the lock.
 
-func (t *Table) row(i int) row { return t.marks[i*t.width:][:t.width] }
+func (t *Table) gap() float64 { return float64(int64(1) << t.Shift()) }
 
-// find returns the key's row, which it marks as recent, or nil.
-func (t *Table) find(hash uint64) row {
-	if hash > sample.Limit(t.Shift()) || t.marks == nil {
-		return nil
+// follow returns the row of a key, or -1 if it is outside the sample.
+func (t *Table) follow(hash uint64) int {
+	if !t.rows.has(hash) {
+		return -1
 	}
-	i, _ := t.index.Find(hash)
-	if i < 0 {
-		return nil
+	before := t.Shift()
+	i := t.rows.follow(hash)
+	if t.Shift() > before {
+		t.shared.thin(t.Shift())
+		if t.probes == nil {
+			t.probes = new(probes)
+			t.filter.Store(&t.probes.filter)
+		}
 	}
-	r := t.row(i)
-	r[recentField] = t.inserted
-	return r
+	return i
 }
 
-// insert returns a row for a new key, or nil if the key is not in the sample.
-func (t *Table) insert(hash uint64) row {
-	for len(t.index.Hashes) == cap(t.index.Hashes) {
-		t.makeRoom()
+func (t *Table) change(i, tier int, state State, at time.Duration) {
+	key, stored, tally := &t.rows.all[i].of, &t.rows.timesOf(i)[tier], &t.tiers[tier]
+	wasHeld, heldAnywhere, next := *stored > dropped, key.held(), absent
+	if wasHeld {
+		tally.Held--
 	}
-	if hash > sample.Limit(t.Shift()) {
-		return nil
+	switch state {
+	case Held:
+		tally.Held++
+		next = at
+	case Evicted, Expired:
+		next = dropped
+		// A lower tier may hold chunks from before the start, or those of other engines.
+		if tally.Dropped++; *stored == dropped || *stored == absent && tier < upperTiers {
+			tally.Strays++
+		}
+		if wasHeld && state == Evicted {
+			age := max(0, at-max(*stored, key.lastTouch()))
+			tally.Ages.Start()
+			tally.Ages.ObserveMany(hist.BucketOf(age), age, 1<<t.Shift())
+		}
 	}
-	i := len(t.index.Hashes)
-	_, slot := t.index.Find(hash)
-	slot.Set(i)
-	t.index.Hashes = append(t.index.Hashes, hash)
-	t.inserted++
-	r := t.row(i)
-	clear(r)
-	r[touchedField], r[recentField] = math.MinInt64, t.inserted
-	return r
+	*stored = next
+	key.change(tier, state, wasHeld, &t.now)
+	if key.held() != heldAnywhere {
+		t.shared.change(t.rows.index.Hashes[i], key.held(), key.loss)
+	}
+}
+
+// dropping takes a row that is forgotten out of the counts.
+func (t *Table) dropping(i int) {
+	if !t.rows.all[i].of.held() {
+		return
+	}
+	for tier, stored := range t.rows.timesOf(i) {
+		if stored > dropped {
+			t.tiers[tier].Held--
+		}
+	}
+	t.shared.change(t.rows.index.Hashes[i], false, Unknown)
 }

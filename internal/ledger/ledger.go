@@ -35,6 +35,8 @@ type Config struct {
 	ChunkBytes int64
 	// CurveSizes ascend. There is no curve without them.
 	CurveSizes []int64
+	// Mirrored is whether the owner knows each tier's contents exactly, so that they need no check.
+	Mirrored bool
 	// Now is the clock of eviction ages. It is called with no lock held.
 	Now func() time.Duration
 }
@@ -57,10 +59,14 @@ type Ledger struct {
 	config   Config
 	curve    *capacity.Curve // nil if it has no size
 	contents *contents.Table
-	tiers    []tier // by place
-	// These are the chunks of the calls that had no sampled key.
-	requested, computed atomic.Uint64
-	known               [contents.States]atomic.Uint64 // of ComputedFor
+	tiers    []tier                 // by place
+	member   atomic.Pointer[member] // nil outside a fleet
+	left     atomic.Pointer[member] // the membership that ended last
+	_        [128]byte              // Every core reads the fields above.
+
+	skipped atomic.Uint64                  // the requested chunks that did not come to the curve
+	known   [contents.States]atomic.Uint64 // of ComputedFor
+	clears  atomic.Uint64                  // of the curve
 
 	writer writer
 }
@@ -82,41 +88,54 @@ func (l *Ledger) Moment() contents.Moment { return l.contents.Moment() }
 
 // Requested counts a request for keys, which name their prefixes and are in order.
 func (l *Ledger) Requested(keys []uint64) {
+	m := l.member.Load()
+	shared := m.curve()
 	var picks sample.Picks
-	if l.curve != nil || l.contents.Used() {
-		picks = sample.Pick(keys, l.finestShift(), sample.Room(len(keys)))
+	if l.curve != nil || shared != nil || l.contents.Used() {
+		picks = sample.Pick(keys, min(l.touchShift(), shiftOf(l.curve), shiftOf(shared)), sample.Room(len(keys)))
 	}
 	if l.curve != nil && picks.Any() {
 		l.curve.Use(&picks)
 	} else {
-		l.requested.Add(uint64(len(keys)))
+		l.skipped.Add(uint64(len(keys)))
+	}
+	if shared != nil {
+		if picks.Narrow(min(l.touchShift(), shared.Shift())); picks.Any() {
+			shared.Use(&picks)
+		} else {
+			m.skipped.Add(uint64(len(keys)))
+		}
 	}
 	l.contents.Touch(&picks)
 }
 
 // RequestedUnseen counts chunks that were requested and hit, and whose keys are not
 // known. They are hits at every size of the curve.
-func (l *Ledger) RequestedUnseen(chunks uint64) { l.requested.Add(chunks) }
-
-// finestShift returns a sample that holds both the curve's and that of the contents.
-func (l *Ledger) finestShift() uint32 {
-	switch {
-	case l.curve == nil:
-		return l.contents.Shift()
-	case !l.contents.Used():
-		return l.curve.Shift()
+func (l *Ledger) RequestedUnseen(chunks uint64) {
+	l.skipped.Add(chunks)
+	if m := l.member.Load(); m != nil {
+		m.skipped.Add(chunks)
 	}
-	return min(l.curve.Shift(), l.contents.Shift())
+}
+
+func (l *Ledger) touchShift() uint32 {
+	if !l.contents.Used() {
+		return sample.MaxShift
+	}
+	return l.contents.Shift()
+}
+
+func shiftOf(curve *capacity.Curve) uint32 {
+	if curve == nil {
+		return sample.MaxShift
+	}
+	return curve.Shift()
 }
 
 // Computed gives a cause to each of the keys that a request had to compute. Stores
 // since the request looked do not count as held; contents.Never counts them all.
 func (l *Ledger) Computed(keys []uint64, looked contents.Moment) {
-	if picks := sample.Pick(keys, l.contents.Shift(), sample.Room(len(keys))); picks.Any() {
-		l.contents.Compute(&picks, looked)
-	} else {
-		l.computed.Add(uint64(len(keys)))
-	}
+	l.contents.Compute(keys, looked)
 }
 
 // ComputedFor counts computed chunks whose cause the caller knows.
@@ -128,9 +147,7 @@ func (l *Ledger) Stored(tier int, keys []uint64) { l.Changed(tier, keys, content
 // Changed records that a tier now holds chunks, or how it lost them.
 func (l *Ledger) Changed(tier int, keys []uint64, state contents.State) {
 	l.tiers[PlaceOf(tier)].chunks[state].Add(uint64(len(keys)))
-	if picks := sample.Pick(keys, l.contents.Shift(), sample.Room(len(keys))); picks.Any() {
-		l.contents.Set(PlaceOf(tier), &picks, state)
-	}
+	l.contents.Set(PlaceOf(tier), keys, state)
 }
 
 // Produced is [Ledger.Stored] for chunks that no request may have named, such as
@@ -142,23 +159,40 @@ func (l *Ledger) Produced(tier int, keys []uint64) {
 
 // AddToCurve puts keys into the curve's caches that lack them, and counts no request.
 func (l *Ledger) AddToCurve(keys []uint64) {
-	if l.curve == nil {
+	shared := l.member.Load().curve()
+	if l.curve == nil && shared == nil {
 		return
 	}
-	if picks := sample.Pick(keys, l.curve.Shift(), sample.Room(len(keys))); picks.Any() {
+	picks := sample.Pick(keys, min(shiftOf(l.curve), shiftOf(shared)), sample.Room(len(keys)))
+	if l.curve != nil && picks.Any() {
 		l.curve.Add(&picks)
+	}
+	if shared != nil {
+		if picks.Narrow(shared.Shift()); picks.Any() {
+			shared.Add(&picks)
+		}
 	}
 }
 
 // Cleared records that a tier lost all that it held.
 func (l *Ledger) Cleared(tier int) {
 	l.tiers[PlaceOf(tier)].clear()
-	l.contents.Clear(PlaceOf(tier))
+	l.contents.Clear(PlaceOf(tier), contents.Cleared)
 }
 
-// ClearCurve empties the cache of every size.
+// Forget records that nothing is known any more of what a tier holds. It counts no clear.
+func (l *Ledger) Forget(tier int) { l.contents.Clear(PlaceOf(tier), contents.Unknown) }
+
+// ClearCurve empties the cache of every size. A fleet's shared cache is not cleared.
 func (l *Ledger) ClearCurve() {
-	if l.curve != nil {
-		l.curve.Clear()
+	if l.curve == nil {
+		return
 	}
+	var today int64
+	for place := range l.tiers {
+		chunks, _ := l.tiers[place].size(l.config.ChunkBytes)
+		today = max(today, chunks)
+	}
+	l.clears.Add(1)
+	l.curve.Clear(today)
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 
@@ -14,6 +15,8 @@ type tier struct {
 	// chunks counts those that entered it, under Held, and those that it lost.
 	chunks [contents.States]atomic.Uint64
 	clears atomic.Uint64
+	// held is what the sample says that it holds, as of the last Write.
+	held atomic.Int64
 
 	mu       sync.Mutex
 	usage    Usage
@@ -54,6 +57,29 @@ func (t *tier) readUsage() (latest Usage, reported bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.usage, t.reported
+}
+
+// capacity returns the chunks that the tier can hold, or zero if that is unknown.
+func (t *tier) capacity(chunkBytes int64) int64 {
+	u, _ := t.readUsage()
+	if u.Chunks > 0 && u.Bytes > 0 {
+		chunkBytes = max(1, u.Bytes/u.Chunks) // The tier may compress.
+	}
+	if u.CapacityChunks == 0 && chunkBytes > 0 {
+		u.CapacityChunks = u.CapacityBytes / chunkBytes
+	}
+	return cmp.Or(u.CapacityChunks, t.configured)
+}
+
+// size returns the tier's capacity, or else what it holds. bounded is false if the
+// tier may be able to hold more than that.
+func (t *tier) size(chunkBytes int64) (chunks int64, bounded bool) {
+	if chunks = t.capacity(chunkBytes); chunks > 0 {
+		return chunks, true
+	}
+	u, _ := t.readUsage()
+	chunks = cmp.Or(u.Chunks, t.held.Load())
+	return chunks, chunks > 0 && t.chunks[contents.Evicted].Load() > 0
 }
 
 // inBothUnits fills in a figure that is zero. Without the size of a chunk, it stays zero.

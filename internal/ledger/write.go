@@ -1,11 +1,9 @@
 package ledger
 
 import (
-	"strconv"
+	"math"
 
-	"github.com/tierstat/tierstat/internal/capacity"
 	"github.com/tierstat/tierstat/internal/contents"
-	"github.com/tierstat/tierstat/internal/hist"
 	"github.com/tierstat/tierstat/internal/wide"
 	"github.com/tierstat/tierstat/metrics"
 )
@@ -19,54 +17,79 @@ type Served struct {
 	HitsLow, HitsHigh uint64
 	// Troubles counts failed jobs, dropped stores and the like, which keep a cache from its best.
 	Troubles uint64
+	// Unsized is whether a tier serves chunks although the ledger knows nothing of it.
+	Unsized bool
 }
 
 // writer is what Write keeps from one call to the next.
 type writer struct {
-	causes     contents.Causes
-	sizeLabels []string
-	points     []capacity.Point
-	spareAges  []hist.Live // empty between calls, when they are traded for the table's
+	curve  curveWriter
+	causes *contents.Causes
+	tally  contents.Tally
+	tiers  []contents.TierTally
+	gap    float64 // the keys that one in the sample of contents stands for
+	checks checks
 }
 
 func (w *writer) init(l *Ledger) {
-	w.spareAges = make([]hist.Live, len(l.tiers))
-	w.points = make([]capacity.Point, len(l.config.CurveSizes))
-	for _, size := range l.config.CurveSizes {
-		w.sizeLabels = append(w.sizeLabels, strconv.FormatInt(size, 10))
-	}
+	w.causes, w.tiers = contents.NewCauses(), make([]contents.TierTally, len(l.tiers))
+	w.curve.init(l.curve, l.config.CurveSizes, ownCurve)
 }
 
 // Write brings the ledger's series up to date in s, which is always the same sheet.
-func (l *Ledger) Write(s *Sheet, _ Served) {
-	l.writeCurve(s)
-	l.writeContents(s)
+func (l *Ledger) Write(s *Sheet, served Served) {
+	w := &l.writer
+	w.gap = l.contents.Read(&w.tally, w.tiers)
+	w.causes.Add(&w.tally, w.gap, l.contents.SharedGap())
+	l.writeCauses(s)
 	for place := range l.tiers {
+		l.tiers[place].held.Store(int64(float64(w.tiers[place].Held) * w.gap))
 		if s.named(TierAt(place)) {
 			l.writeTier(s, TierAt(place))
 		}
 	}
+	today := l.today(s)
+	w.curve.write(s, l.skipped.Load(), today)
+	s.Cell(metrics.RequestedChunks, NoTier).Total = wide.From(w.curve.requested)
+	s.GaugeIf(l.member.Load().hasCompany(), metrics.FleetEngines, NoTier, 1)
+	l.check(s, served, today)
 }
 
-func (l *Ledger) writeCurve(s *Sheet) {
-	w, requested := &l.writer, l.requested.Load()
-	if l.curve != nil {
-		requested = l.curve.Read(requested, w.points)
-	}
-	s.Cell(metrics.RequestedChunks, NoTier).Total = wide.From(requested)
-	for i, point := range w.points {
-		s.Variant(metrics.CapacityRequests, NoTier, w.sizeLabels[i]).Total = wide.From(requested)
-		s.Variant(metrics.CapacityMisses, NoTier, w.sizeLabels[i]).Total = wide.From(point.Misses)
-		s.Flag(metrics.CapacityFilled, NoTier, w.sizeLabels[i], point.Filled)
-	}
+// extent is where an engine stands on its curve.
+type extent struct {
+	// Tiers that copy what they pass up act as one cache of the largest's size. Tiers
+	// that do not add up to total.
+	largest, total int64
+	// known is whether every tier has shown its size, and bounded whether none can grow.
+	known, bounded bool
 }
 
-func (l *Ledger) writeContents(s *Sheet) {
-	w := &l.writer
-	var sampled contents.Tally
-	sampled, w.spareAges = l.contents.Read(w.spareAges)
-	for state, chunks := range w.causes.Update(l.computed.Load(), sampled) {
-		s.Variant(metrics.ComputedChunks, NoTier, contents.State(state).Cause()).Total = wide.From(chunks + l.known[state].Load())
+func (l *Ledger) today(s *Sheet) extent {
+	e := extent{known: true, bounded: true}
+	for place := range l.tiers {
+		tier := TierAt(place)
+		if !s.named(tier) || tier <= Primary && !l.Has(tier) {
+			continue
+		}
+		chunks, bounded := l.tiers[place].size(l.config.ChunkBytes)
+		e.largest, e.total = max(e.largest, chunks), e.total+min(chunks, math.MaxInt64-e.total)
+		e.known, e.bounded = e.known && l.Has(tier), e.bounded && bounded
+	}
+	e.known = e.known && e.largest > 0
+	return e
+}
+
+func (l *Ledger) writeCauses(s *Sheet) {
+	var counts [contents.States]uint64
+	for state, chunks := range l.writer.causes.Counts {
+		counts[state] = chunks + l.known[state].Load()
+	}
+	s.Variant(metrics.UnstoredChunks, NoTier, contents.Skipped.Cause()).Total = wide.From(counts[contents.Skipped])
+	s.Variant(metrics.UnstoredChunks, NoTier, contents.NeverStored.Cause()).Total = wide.From(counts[contents.NeverStored])
+	counts[contents.Evicted] += counts[contents.Skipped]
+	counts[contents.Unknown] += counts[contents.NeverStored] + counts[contents.Raced]
+	for state := range contents.Elsewhere + 1 {
+		s.Variant(metrics.ComputedChunks, NoTier, state.Cause()).Total = wide.From(counts[state])
 	}
 }
 
@@ -80,7 +103,7 @@ func (l *Ledger) writeTier(s *Sheet, tier int) {
 	}
 	if stored > 0 {
 		ages := s.Cell(metrics.EvictionAge, tier)
-		ages.Histogram = l.writer.spareAges[PlaceOf(tier)].DrainInto(ages.Histogram)
+		ages.Histogram = l.writer.tiers[PlaceOf(tier)].Ages.DrainInto(ages.Histogram)
 	}
 
 	u, reported := t.readUsage()

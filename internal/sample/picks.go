@@ -38,10 +38,11 @@ type Picks struct {
 	keys  []uint64
 	marks []uint64 // a bit per key
 	shift uint32
-	any   bool
+	// any is whether a key is marked, and sampled whether one is in the sample.
+	any, sampled bool
 }
 
-// Room returns memory for Pick. It is inlined, so all but the largest is on the
+// Room returns zeroed memory for Pick. It is inlined, so all but the largest is on the
 // caller's stack.
 func Room(keys int) []uint64 {
 	if keys <= 8*64 {
@@ -60,7 +61,24 @@ func Pick(keys []uint64, shift uint32, room []uint64) Picks {
 		marks[w] = mark(keys[w*64:min(len(keys), w*64+64)], limit)
 		all |= marks[w]
 	}
-	return Picks{keys, marks, shift, all != 0}
+	return Picks{keys, marks, shift, all != 0, all != 0}
+}
+
+// PickOrMatch is [Pick], but also marks the keys that filter has, if it is not nil.
+func PickOrMatch(keys []uint64, shift uint32, filter *Filter, room []uint64) Picks {
+	if filter == nil {
+		return Pick(keys, shift, room)
+	}
+	p := Picks{keys: keys, marks: room[:(len(keys)+63)/64], shift: shift}
+	limit := Limit(shift)
+	for i, key := range keys {
+		// So few keys are marked that the branch is nearly always predicted.
+		if hash := Hash(key); hash <= limit || filter.Has(hash) {
+			p.marks[i/64] |= 1 << (i % 64)
+			p.any, p.sampled = true, p.sampled || hash <= limit
+		}
+	}
+	return p
 }
 
 func mark(keys []uint64, limit uint64) uint64 {
@@ -83,7 +101,7 @@ func (p *Picks) Narrow(shift uint32) {
 		}
 		p.marks[w], all = marks, all|marks
 	}
-	p.shift, p.any = shift, all != 0
+	p.shift, p.any, p.sampled = shift, all != 0, all != 0
 }
 
 // Len returns the number of keys, picked or not.
@@ -92,13 +110,19 @@ func (p *Picks) Len() int { return len(p.keys) }
 // Any reports whether a key was picked.
 func (p *Picks) Any() bool { return p.any }
 
+// AnySampled reports whether a key was picked for being in the sample.
+func (p *Picks) AnySampled() bool { return p.sampled }
+
 // All yields the place and hash of each picked key, in order.
-func (p *Picks) All() iter.Seq2[int, uint64] {
+func (p *Picks) All() iter.Seq2[int, uint64] { return p.Between(0, len(p.keys)) }
+
+// Between is All for the places from one up to, but not at, another.
+func (p *Picks) Between(from, to int) iter.Seq2[int, uint64] {
 	return func(yield func(int, uint64) bool) {
-		for w, marks := range p.marks {
-			for ; marks != 0; marks &= marks - 1 {
-				place := w*64 + bits.TrailingZeros64(marks)
-				if !yield(place, Hash(p.keys[place])) {
+		for first, skip := uint(from)&^63, uint(from)%64; first < uint(to); first, skip = first+64, 0 {
+			for marks := p.marks[first/64] >> skip << skip; marks != 0; marks &= marks - 1 {
+				place := int(first) + bits.TrailingZeros64(marks)
+				if place >= to || !yield(place, Hash(p.keys[place])) {
 					return
 				}
 			}

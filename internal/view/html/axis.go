@@ -41,7 +41,9 @@ func (s scale) at(value float64) float64 {
 	return math.Round(10_000*min(share, 1)) / 100
 }
 
-func (s *scale) tick(value float64, label string) { s.ticks = append(s.ticks, tick{s.at(value), label}) }
+func (s *scale) tick(value float64, label string) {
+	s.ticks = append(s.ticks, tick{s.at(value), label})
+}
 
 // extent returns the lowest and highest of the values that an axis can place.
 func extent(a view.Axis, values []float64) (lowest, highest float64) {
