@@ -35,6 +35,7 @@ type Curve struct {
 
 	mu        sync.Mutex
 	stacks    []stack // finest first
+	minShift  uint32
 	spare     batch
 	requested uint64
 	counters  []counter // of each depth
@@ -91,7 +92,27 @@ func (c *Curve) Clear(today int64) {
 	c.keep(today)
 	c.settle()
 	c.stacks = planStacks(c.floor, c.depths)
-	c.shift.Store(0)
+	c.dropFineStacks()
+}
+
+// Coarsen skips the samples that are finer than shift, as far as the smallest size allows.
+func (c *Curve) Coarsen(shift uint32) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.catchUp()
+	c.minShift = max(c.minShift, shift)
+	c.dropFineStacks()
+}
+
+// dropFineStacks drops those that are finer than needed, once they have filled.
+func (c *Curve) dropFineStacks() {
+	for len(c.stacks) > 1 && c.stacks[1].shift <= c.floor && (c.stacks[0].filled() || c.stacks[1].shift <= c.minShift) {
+		c.settle()
+		c.stacks = slices.Delete(c.stacks, 0, 1)
+	}
+	if shift := c.stacks[0].shift; shift != c.Shift() {
+		c.shift.Store(shift)
+	}
 }
 
 // catchUp applies the waiting calls in the order that they came.
@@ -116,11 +137,7 @@ func (c *Curve) apply(call call, anchors []anchor) {
 			break
 		}
 	}
-	if c.stacks[0].filled() && len(c.stacks) > 1 && c.stacks[1].shift <= c.floor {
-		c.settle()
-		c.stacks = slices.Delete(c.stacks, 0, 1)
-		c.shift.Store(c.stacks[0].shift)
-	}
+	c.dropFineStacks()
 }
 
 // weigh keeps the anchors in a sample, and gives each the keys up to the next.

@@ -85,6 +85,16 @@ func (t *Table) time() time.Duration {
 	return epoch + min(max(t.clock(), -epoch+2), math.MaxInt64-epoch)
 }
 
+// Coarsen drops the keys outside the sample with this shift.
+func (t *Table) Coarsen(shift uint32) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if shift > t.Shift() {
+		t.rows.thin(shift)
+		t.thinned()
+	}
+}
+
 // Shift returns the sample that Touch needs its keys picked for.
 func (t *Table) Shift() uint32 { return t.shift.Load() }
 
@@ -187,13 +197,17 @@ func (t *Table) follow(hash uint64) int {
 	before := t.Shift()
 	i := t.rows.follow(hash)
 	if t.Shift() > before {
-		t.shared.thin(t.Shift())
-		if t.probes == nil {
-			t.probes = new(probes)
-			t.filter.Store(&t.probes.filter)
-		}
+		t.thinned()
 	}
 	return i
+}
+
+func (t *Table) thinned() {
+	t.shared.thin(t.Shift())
+	if t.probes == nil {
+		t.probes = new(probes)
+		t.filter.Store(&t.probes.filter)
+	}
 }
 
 func (t *Table) change(i, tier int, state State, at time.Duration) {

@@ -107,6 +107,9 @@ func (l *Ledger) Join(f *Fleet, source metrics.Source) {
 	f.members = append(f.members, m)
 	f.engines.Add(1)
 	f.mu.Unlock()
+	if curve := m.curve(); curve != nil {
+		curve.Coarsen(l.config.MinShift)
+	}
 	l.contents.Join(f.contents)
 	l.member.Store(m)
 }

@@ -37,6 +37,9 @@ type Config struct {
 	CurveSizes []int64
 	// Mirrored is whether the owner knows each tier's contents exactly, so that they need no check.
 	Mirrored bool
+	// MinShift starts the samples at one key in 2^MinShift. It suits chunks that are
+	// so small that neighbours nearly always share a fate.
+	MinShift uint32
 	// Now is the clock of eviction ages. It is called with no lock held.
 	Now func() time.Duration
 }
@@ -77,7 +80,9 @@ func New(config Config) *Ledger {
 	l := &Ledger{config: config, tiers: make([]tier, places), contents: contents.NewTable(places, config.causeReach(), config.Now)}
 	if len(config.CurveSizes) > 0 {
 		l.curve = capacity.NewCurve(config.CurveSizes)
+		l.curve.Coarsen(config.MinShift)
 	}
+	l.contents.Coarsen(config.MinShift)
 	l.tiers[PlaceOf(Device)].configured, l.tiers[PlaceOf(Primary)].configured = config.DeviceChunks, config.PrimaryChunks
 	l.writer.init(l)
 	return l
