@@ -28,6 +28,14 @@ var (
 // Poller follows the transfers of one tier with one back-end call per round,
 // however many are open. It has no goroutine or timer while no job is open.
 //
+// Polling, time-outs and Close go on beside a call that ignores its context. After three
+// such calls in a row, further ones ask only about the 64 oldest jobs. They start 8 times
+// CallTimeout apart, and slow to one in 55 s. With 4,000 calls outstanding, which takes an
+// outage of 61 hours, rounds wait for one to return.
+//
+// A Finisher that panics or calls runtime.Goexit harms no other job. One that submits
+// again after every refusal gets its next refusal MaxInterval later, after a few dozen.
+//
 // It is safe for concurrent use. A nil or zero Poller is closed.
 type Poller[ID comparable] struct {
 	backend Backend[ID]

@@ -12,6 +12,9 @@ import (
 // NewSlogSink returns a sink that logs each report as one record, with the series
 // that are not zero. A nil logger is slog's default one. A report below the
 // logger's level is dropped, and one that its handler fails on stays owed.
+//
+// Its keys are such as delta.chunk_hits_total.0:primary. A histogram is its count, and
+// its sum, p50 and p99 in seconds.
 func NewSlogSink(logger *slog.Logger, level slog.Level) Sink {
 	return SinkFunc(func(ctx context.Context, report Report) error {
 		// Logger's own methods would hide the handler's error.

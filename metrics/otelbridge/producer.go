@@ -43,7 +43,8 @@ type Producer struct {
 }
 
 // NewProducer returns a producer that reads src.Stats at each collection. It
-// refuses a nil source and bad options.
+// refuses a nil source and bad options, such as an attribute that is repeated, or is
+// named like a label of the series, le or otel.scope.*.
 func NewProducer(src metrics.Source, opts Options) (*Producer, error) {
 	if src == nil {
 		return nil, errors.New("tierstat: the producer's source is nil")
