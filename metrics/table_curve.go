@@ -100,7 +100,7 @@ func (v shown) CurveChart() view.Chart {
 	}
 	c.Series = []view.Series{line}
 	if rate, known := v.s.HitRate(); known {
-		c.Levels = []view.Mark{{Name: "hit rate now: " + view.Percent(rate), At: rate}}
+		c.Levels = []view.Mark{{Name: "real hit rate: " + view.Percent(rate), At: rate}}
 	}
 	return c
 }

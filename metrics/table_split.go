@@ -78,7 +78,7 @@ func (v shown) Split() view.Split {
 // causeParts divides the share of tokens that were computed.
 func (v shown) causeParts(computed float64) (parts []view.Part) {
 	chunks := v.s.Value(ComputedChunks)
-	if chunks == 0 || !v.s.has(EvictionAge) && v.s.count(LostChunks) == 0 {
+	if chunks == 0 || !v.s.has(EvictionAge) && v.s.count(StoredChunks)+v.s.count(LostChunks) == 0 {
 		if computed > 0 {
 			parts = append(parts, view.Part{Name: "cause unknown", Color: view.Grey, Share: computed})
 		}

@@ -40,8 +40,13 @@ func Percent(share float64) string {
 }
 
 // Points writes a change in a share of 1, as in "+16.7 points".
-func Points(change float64) string {
-	text := strconv.FormatFloat(100*change, 'f', 1, 64) + " points"
+func Points(change float64) string { return signed(change, " points") }
+
+// PercentChange writes a change relative to what was before, as in "+25.0%".
+func PercentChange(change float64) string { return signed(change, "%") }
+
+func signed(change float64, unit string) string {
+	text := strconv.FormatFloat(100*change, 'f', 1, 64) + unit
 	if change >= 0 {
 		text = "+" + text
 	}

@@ -38,11 +38,11 @@ func TestCompareOpensAStoredRunAndShowsTheChanges(t *testing.T) {
 		[3]string{"status.json", "{", "\ufeff{"},
 	))
 	require.Zero(t, code, output)
-	assert.Regexp(t, `\ntag +sample +"two\\nlines"\n`, output)
+	assert.Regexp(t, `\ntag +sample +two\\nlines\n`, output)
 	assert.Regexp(t, `\nrequest\n  count +200 +250 +\+25.0%\n`, output)
-	assert.Regexp(t, `\nservice\n  count +200 +–\n`, output)
-	assert.Regexp(t, `\nother\n  count +– +250\n`, output)
-	assert.Regexp(t, `\nsettings that differ\n  -seed +1 +2\n\n`, output)
+	assert.Regexp(t, `\nservice\n  count +200 +-\n`, output)
+	assert.Regexp(t, `\nother\n  count +- +250\n`, output)
+	assert.Regexp(t, `\nsettings that differ +A +B\n  -seed +1 +2\n\n`, output)
 }
 
 func TestCompareSaysWhatIsWrongWithARun(t *testing.T) {
@@ -71,8 +71,8 @@ func TestAFormat1RunShowsItsCurveButNoHitRate(t *testing.T) {
 	now := tierbench(t, 0, "-trace", smallTrace(t, 0), "-users", "1", "-primary-chunks", "200").results(t)
 	code, output := compareRuns(sampleRun(t), string(now))
 	require.Zero(t, code, output)
-	assert.Regexp(t, `\ncache\n  hit rate +– +41.7%\n  from 0:primary +– +41.7%\n`, output)
+	assert.Regexp(t, `\ncache\n  hit rate +- +41.7%\n  from 0:primary +- +41.7%\n`, output)
 	assert.Regexp(t, `\ntier 0:primary\n  lookup hits +546 +5 .*\n  of requested chunks +24.0% +41.7% `, output)
-	assert.Regexp(t, `\ncapacity curve\n  50 chunks +9.3% +≥ 41.7%\n  100 chunks +16.5% +≥ 41.7%\n`, output)
+	assert.Regexp(t, `\ncapacity curve\n  50 chunks +9.3% +≥41.7%\n  100 chunks +16.5% +≥41.7%\n`, output)
 	assert.Contains(t, output, "A is in format 1")
 }

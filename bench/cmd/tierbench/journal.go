@@ -11,7 +11,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/report"
+	"github.com/tierstat/tierstat/internal/view"
 )
 
 const barSteps = 1000
@@ -38,7 +38,7 @@ func (j *journal) log(text string) { j.write(text, true) }
 func (j *journal) write(text string, show bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	now, text := time.Now().UTC(), report.Text(text)
+	now, text := time.Now().UTC(), view.Printable(text)
 	fmt.Fprintln(&j.kept, now.Format("2006-01-02T15:04:05.000Z"), text)
 	if show {
 		if j.bar != nil {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
-	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/report"
+	"github.com/tierstat/tierstat/internal/view"
 )
 
 // showProgress reports on the load until the returned function is called.
@@ -44,7 +44,7 @@ func (s *loadRun) showProgress(recorder *load.Recorder) (end func()) {
 				nextLine = elapsed.Truncate(time.Second) + min(max(time.Second, (elapsed/10).Truncate(time.Second)), time.Minute)
 			}
 			s.journal.progress(min(share, 1), fmt.Sprintf("%v, %s requests, %s/s, %s failed", elapsed.Truncate(time.Second),
-				report.Number(float64(requests)), report.Number(float64(requests-failures)/elapsed.Seconds()), report.Number(float64(failures))), asLine)
+				view.Number(float64(requests)), view.Number(float64(requests-failures)/elapsed.Seconds()), view.Number(float64(failures))), asLine)
 			for _, failure := range recorder.Failures() {
 				if len(logged) < loggedCauses && !logged[failure.Cause] {
 					logged[failure.Cause] = true

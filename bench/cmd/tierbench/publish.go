@@ -47,7 +47,7 @@ func (s *loadRun) add(name string, render func() ([]byte, error)) {
 func (s *loadRun) publish(stdout io.Writer) error {
 	s.add(results.ServerFile, s.run.ServerJSON)
 	s.add(results.HitRatesFile, s.run.HitRatesCSV)
-	s.add(results.ReportFile, func() ([]byte, error) { return s.draw(&s.run) })
+	s.add(results.ReportFile, func() ([]byte, error) { return s.draw(&s.run), nil })
 	summary := report.Summary(&s.run)
 	fmt.Fprintf(stdout, "\n%s\n", summary)
 	for line := range strings.Lines(summary) {

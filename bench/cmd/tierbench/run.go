@@ -14,18 +14,18 @@ import (
 
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/harvest"
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
-	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/report"
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/target"
 	"github.com/tierstat/tierstat/examples/kvcache"
 	"github.com/tierstat/tierstat/examples/workload"
+	"github.com/tierstat/tierstat/internal/view"
 )
 
 // destTimeout is how long a bucket gets, retries included, for one step.
 const destTimeout = 30 * time.Second
 
 // drawing makes a run's report.
-type drawing func(*results.Run) ([]byte, error)
+type drawing func(*results.Run) []byte
 
 // loadRun is one run, from its flags to its published files.
 type loadRun struct {
@@ -82,7 +82,7 @@ func (s *loadRun) introduce() {
 	s.run = results.Run{Name: o.name, Tag: o.tag, Description: o.describe(), Config: o.config, Plan: o.plan}
 	s.journal.log("configuration:")
 	for _, name := range slices.Sorted(maps.Keys(o.config)) {
-		s.journal.log(fmt.Sprintf("  -%-19s %s", name, cmp.Or(report.Text(o.config[name]), `""`)))
+		s.journal.log(fmt.Sprintf("  -%-19s %s", name, cmp.Or(view.Printable(o.config[name]), `""`)))
 	}
 	var err error
 	if s.run.Hardware, err = results.ReadHardware(s.interrupts.stop); err != nil {

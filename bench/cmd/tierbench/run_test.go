@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -82,7 +81,7 @@ func TestSizesAndFaultsReachTheCache(t *testing.T) {
 	assert.Positive(t, server["tiers"].([]any)[1].(object)["cascade_failures"])
 	assert.Equal(t, 100.0, server["capacity_curve"].([]any)[0].(object)["chunks"])
 	assert.Equal(t, "full", run.sheet(t, "stats_history.csv")[0]["fault"])
-	assert.Regexp(t, `<g class="fault">.*>full<`, run.text(t, "report.html"))
+	assert.Regexp(t, `<text class="band"[^>]*>full<`, run.text(t, "report.html"))
 }
 
 func TestEachClassHasItsHitRateAndStaysText(t *testing.T) {
@@ -237,21 +236,17 @@ func TestUnreadableHardwareFactsAreAWarning(t *testing.T) {
 
 func TestAReportThatCannotBeDrawnCostsNoOtherFile(t *testing.T) {
 	t.Parallel()
-	for warning, draw := range map[string]drawing{
-		"report.html: no ink":        func(*results.Run) ([]byte, error) { return nil, errors.New("no ink") },
-		"report.html: panic: no ink": func(*results.Run) ([]byte, error) { panic("no ink") },
-	} {
-		o, err := parseOptions([]string{"-trace", smallTrace(t, 0), "-dest", t.TempDir(), "-dir", t.TempDir()}, io.Discard)
-		require.NoError(t, err)
-		var printed strings.Builder
-		code, err := execute(o, interrupts{t.Context(), t.Context(), t.Context()}, draw, &printed, &journal{console: io.Discard})
-		require.NoError(t, err)
-		assert.Zero(t, code)
+	draw := func(*results.Run) []byte { panic("no ink") }
+	o, err := parseOptions([]string{"-trace", smallTrace(t, 0), "-dest", t.TempDir(), "-dir", t.TempDir()}, io.Discard)
+	require.NoError(t, err)
+	var printed strings.Builder
+	code, err := execute(o, interrupts{t.Context(), t.Context(), t.Context()}, draw, &printed, &journal{console: io.Discard})
+	require.NoError(t, err)
+	assert.Zero(t, code)
 
-		// A line about the report would follow this one, and spoil the path.
-		_, folder, _ := strings.Cut(strings.TrimSpace(printed.String()), "Results: ")
-		others := slices.DeleteFunc(slices.Clone(allFiles), func(name string) bool { return name == "report.html" })
-		assert.Equal(t, others, filesUnder(t, folder))
-		assert.Subset(t, runFolder(folder).json(t, "status.json"), object{"stats_generated": true, "warnings": []any{warning}})
-	}
+	// A line about the report would follow this one, and spoil the path.
+	_, folder, _ := strings.Cut(strings.TrimSpace(printed.String()), "Results: ")
+	others := slices.DeleteFunc(slices.Clone(allFiles), func(name string) bool { return name == "report.html" })
+	assert.Equal(t, others, filesUnder(t, folder))
+	assert.Subset(t, runFolder(folder).json(t, "status.json"), object{"stats_generated": true, "warnings": []any{"report.html: panic: no ink"}})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/report"
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
+	"github.com/tierstat/tierstat/internal/view"
 )
 
 // threshold is a limit on one figure of a run. It is also the flag that sets it.
@@ -111,4 +112,4 @@ func parseMilliseconds(text string) (float64, error) {
 }
 
 // exactPercent keeps a small share, such as one failure in a million, from reading as zero.
-func exactPercent(share float64) string { return report.Number(100*share) + "%" }
+func exactPercent(share float64) string { return view.Number(100*share) + "%" }

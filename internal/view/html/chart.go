@@ -63,7 +63,7 @@ func (w *writer) chart(c view.Chart) {
 		w.printf(`<line x2="100%%" y1="%v%%" y2="%[1]v%%"/><text x="-8" y="%[1]v%%" dy="4" text-anchor="end">%s</text>`, t.at, t.label)
 	}
 	for _, t := range p.x.ticks {
-		w.printf(`<text x="%v%%" y="100%%" dy="18" text-anchor="%s">%s</text>`, t.at, anchorAt(t.at, 0), t.label)
+		w.printf(`<text x="%v%%" y="100%%" dy="18" text-anchor="middle">%s</text>`, t.at, t.label)
 	}
 	w.bands(p)
 	w.WriteString(`<svg viewBox="0 0 100 100" preserveAspectRatio="none">`)
@@ -83,12 +83,12 @@ func (w *writer) chart(c view.Chart) {
 	w.WriteString(`</div></section>`)
 }
 
-// anchorAt keeps a label inside the plot when it is within margin percent of the left, or near the right.
-func anchorAt(at, margin float64) string {
+// anchorAt keeps a mark's name inside the plot.
+func anchorAt(at float64) string {
 	switch {
-	case at < margin:
+	case at < labelRoom:
 		return "start"
-	case at > 96-margin:
+	case at > 100-labelRoom:
 		return "end"
 	}
 	return "middle"
@@ -192,7 +192,7 @@ func (w *writer) marks(p plot) {
 		if math.Abs(at-named) >= labelRoom {
 			height, named = -8, at
 		}
-		w.printf(`<text class="mark" x="%v%%" y="%d" text-anchor="%s">%s</text>`, at, height, anchorAt(at, 8), mark.Name)
+		w.printf(`<text class="mark" x="%v%%" y="%d" text-anchor="%s">%s</text>`, at, height, anchorAt(at), mark.Name)
 	}
 	for _, s := range p.Series {
 		for i, at := range p.At {

@@ -33,6 +33,9 @@ type Figures struct {
 	CapacityCurve      []Capacity `json:"capacity_curve"`
 	// PrimaryChunks is the primary tier's size at the end, or zero.
 	PrimaryChunks int64 `json:"primary_chunks,omitempty"`
+
+	// Counted is what these figures were taken from. A stored run does not have it.
+	Counted metrics.Snapshot `json:"-"`
 }
 
 // Cause is the computed chunks that had one cause.
@@ -84,7 +87,7 @@ type totals struct {
 
 func (t totals) figures() Figures {
 	f := Figures{
-		Start: new(t.Start().UTC()), End: new(t.End().UTC()), Restarts: &t.restarts,
+		Start: new(t.Start().UTC()), End: new(t.End().UTC()), Restarts: &t.restarts, Counted: t.Snapshot,
 		Reuse: reuseOf(t.Reuse()), Advice: t.Advice(), Contents: t.contents(),
 		RequestedChunks: new(float64(t.Requested())), Hits: new(float64(t.Hits())),
 		AllocationFailures: new(t.Value(metrics.AllocationFailures)),

@@ -24,22 +24,6 @@ type Class struct {
 	Reuse
 }
 
-// From returns one tier's part of the hit rate.
-func (r Reuse) From(label string) float64 {
-	for _, tier := range r.ByTier {
-		if tier.Label == label {
-			return tier.HitRate
-		}
-	}
-	return 0
-}
-
-// HitRateOf returns one tier's part of a snapshot's hit rate.
-func HitRateOf(s metrics.Snapshot, label string) (rate float64, known bool) {
-	reuse := reuseOf(s.Reuse())
-	return reuse.From(label), reuse.HitRate != nil
-}
-
 func reuseOf(stats metrics.ReuseStats) Reuse {
 	rate, known := stats.HitRate()
 	if !known {

@@ -2,18 +2,16 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
-	"strings"
-	"text/tabwriter"
 
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/harvest"
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/load"
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
+	"github.com/tierstat/tierstat/internal/view"
 	"github.com/tierstat/tierstat/metrics"
 )
 
@@ -38,59 +36,47 @@ type place struct {
 // Compare writes the figures of a and b with the change from a to b, and then the
 // settings in which they differ.
 func Compare(w io.Writer, a, b results.Stored) error {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
-	row := func(name, a, b, change string) {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", Text(name), Text(a), Text(b), change)
-	}
-	row("", "A", "B", "change")
-	row("name", a.Summary.TestName, b.Summary.TestName, "")
-	row("tag", a.Summary.Tag, b.Summary.Tag, "")
-	row("started", a.Summary.Timestamp, b.Summary.Timestamp, "")
-	row("state", string(a.Status.State), string(b.Status.State), "")
-
+	figures := view.Table{Header: view.Cells("", "A", "B", "change")}
+	figures.Add("name", a.Summary.TestName, b.Summary.TestName)
+	figures.Add("tag", a.Summary.Tag, b.Summary.Tag)
+	figures.Add("started", a.Summary.Timestamp, b.Summary.Timestamp)
+	figures.Add("state", string(a.Status.State), string(b.Status.State))
 	section := ""
 	for _, p := range pair(figuresOf(a), figuresOf(b)) {
 		if p.section != section {
 			section = p.section
-			row("", "", "", "")
-			row(section, "", "", "")
+			figures.Add()
+			figures.Add(section)
 		}
-		row("  "+p.name, cmp.Or(p.runs[0].text, Unknown), cmp.Or(p.runs[1].text, Unknown), change(p.runs[0], p.runs[1]))
+		figures.Add("  "+p.name, cmp.Or(p.runs[0].text, view.Unknown), cmp.Or(p.runs[1].text, view.Unknown), change(p.runs[0], p.runs[1]))
 	}
 
+	// These have a table of their own, so that a long path does not widen the columns above.
+	var settings view.Table
 	settingsA, settingsB := settingsOf(a), settingsOf(b)
 	either := maps.Clone(settingsA)
 	maps.Copy(either, settingsB)
 	maps.DeleteFunc(either, func(name, _ string) bool { return settingsA[name] == settingsB[name] })
 	if len(either) > 0 {
-		fmt.Fprintln(table) // which ends the columns, so that a long path does not widen those above
-		row("settings that differ", "", "", "")
+		settings.Add("settings that differ", "A", "B")
 	}
 	for _, name := range slices.Sorted(maps.Keys(either)) {
-		row("  "+name, cmp.Or(settingsA[name], Unknown), cmp.Or(settingsB[name], Unknown), "")
+		settings.Add("  "+name, cmp.Or(settingsA[name], view.Unknown), cmp.Or(settingsB[name], view.Unknown))
 	}
 
-	if err := table.Flush(); err != nil {
-		return err
-	}
-	for padded := range strings.Lines(text.String()) {
-		if _, err := fmt.Fprintln(w, strings.TrimRight(padded, " \n")); err != nil {
-			return err
-		}
-	}
-	_, err := io.WriteString(w, notesOn("A", a)+notesOn("B", b))
+	d := view.Document{Blocks: slices.Concat([]view.Block{figures, settings}, notesOn("A", a), notesOn("B", b))}
+	_, err := io.WriteString(w, d.Text())
 	return err
 }
 
 // notesOn says what a reader must know before trusting a run's figures.
-func notesOn(name string, run results.Stored) (notes string) {
+func notesOn(name string, run results.Stored) (notes []view.Block) {
 	if run.Status.FormatVersion == 1 {
-		notes += fmt.Sprintf("\n%s is in format 1: it counted lookups, not delivered tokens, so it has no hit rate.\n"+
-			"Its curve evicted in another order, and does not say which sizes are lower bounds.\n", name)
+		notes = append(notes, view.Sentence{Text: name + " is in format 1: it counted lookups, not delivered tokens, so it has no hit rate."},
+			view.Sentence{Text: "Its curve evicted in another order, and does not say which sizes are lower bounds."})
 	}
 	for _, warning := range run.Status.Warnings {
-		notes += fmt.Sprintf("\n%s has a warning: %s\n", name, Text(warning))
+		notes = append(notes, view.Sentence{Text: name + " has a warning: " + warning})
 	}
 	return notes
 }
@@ -108,7 +94,7 @@ func (l *listing) add(name string, value float64, format func(float64) string) {
 
 func (l *listing) addShare(name string, value *float64) {
 	l.at.name = name
-	l.all = append(l.all, figure{l.at, Optional(value, Percent), value, true})
+	l.all = append(l.all, figure{l.at, view.Optional(value, view.Percent), value, true})
 }
 
 func (l *listing) addReuse(reuse harvest.Reuse) {
@@ -124,9 +110,9 @@ func figuresOf(run results.Stored) []figure {
 	var l listing
 	l.nextPart("throughput")
 	total := run.Summary.Measurements
-	l.add("seconds", total.DurationSeconds, Number)
-	l.add("requests/s", total.Rate, Number)
-	l.add("requests/s per core", total.RatePerCore, Number)
+	l.add("seconds", total.DurationSeconds, view.Number)
+	l.add("requests/s", total.Rate, view.Number)
+	l.add("requests/s per core", total.RatePerCore, view.Number)
 	for _, operation := range run.Operations {
 		l.at.section = operation.Metric
 		l.addOperation(operation.Measurements.Stats, operation.Metric == load.Request)
@@ -149,8 +135,8 @@ func figuresOf(run results.Stored) []figure {
 	l.addTiers(figures)
 	l.nextPart("capacity curve")
 	for _, point := range figures.CapacityCurve {
-		l.at.name, l.at.size = count(point.Chunks)+" chunks", point.Chunks
-		f := figure{place: l.at, text: estimate(point), share: true}
+		l.at.name, l.at.size = view.Counted(point.Chunks, "chunk"), point.Chunks
+		f := figure{place: l.at, text: view.AtLeast(point.LowerBound, view.Percent(point.HitRate)), share: true}
 		if !point.LowerBound && run.Status.FormatVersion > 1 {
 			f.value = &point.HitRate
 		}
@@ -160,9 +146,9 @@ func figuresOf(run results.Stored) []figure {
 }
 
 func (l *listing) addOperation(s load.Stats, whole bool) {
-	l.add("count", float64(s.Requests), Number)
+	l.add("count", float64(s.Requests), view.Number)
 	if whole {
-		l.add("failures", float64(s.Failures), Number)
+		l.add("failures", float64(s.Failures), view.Number)
 	}
 	if s.Requests == 0 {
 		return
@@ -179,20 +165,20 @@ func (l *listing) addOperation(s load.Stats, whole bool) {
 func (l *listing) addTiers(figures harvest.Figures) {
 	for i, tier := range figures.Tiers {
 		l.at.section = "tier " + tier.Label
-		l.add("lookup hits", tier.Hits, Number)
+		l.add("lookup hits", tier.Hits, view.Number)
 		l.addShare("of requested chunks", tier.HitShare)
 		if i > 0 {
-			l.add("read", tier.ReadBytes, Bytes)
-			l.add("written", tier.WriteBytes, Bytes)
-			l.add("failed jobs", tier.PromotionFailures+tier.CascadeFailures, Number)
-			l.add("stores dropped", tier.StoresDropped, Number)
+			l.add("read", tier.ReadBytes, view.Bytes)
+			l.add("written", tier.WriteBytes, view.Bytes)
+			l.add("failed jobs", tier.PromotionFailures+tier.CascadeFailures, view.Number)
+			l.add("stores dropped", tier.StoresDropped, view.Number)
 		}
 	}
 	for _, tier := range figures.Contents {
 		l.at.section = "tier " + tier.Label
 		l.addShare("full", tier.Fullness)
 		if tier.Evicted != nil {
-			l.add("chunks evicted", *tier.Evicted, Number)
+			l.add("chunks evicted", *tier.Evicted, view.Number)
 		}
 	}
 }
@@ -242,20 +228,20 @@ func change(from, to figure) string {
 	case a == b:
 		return "same"
 	case from.share:
-		return signed(100*(b-a), " points")
+		return signed(b-a, view.Points)
 	case a == 0:
 		return "from zero"
 	case b >= 10*a:
-		return "×" + Number(b/a)
+		return "×" + view.Number(b/a)
 	default:
-		return signed(100*(b/a-1), "%")
+		return signed(b/a-1, view.PercentChange)
 	}
 }
 
-// signed writes a change to one decimal, and never as "-0.0".
-func signed(change float64, unit string) string {
-	if math.Abs(change) < 0.05 {
+// signed never writes a change as "-0.0".
+func signed(change float64, format func(float64) string) string {
+	if math.Abs(change) < 0.0005 {
 		return "about the same"
 	}
-	return fmt.Sprintf("%+.1f%s", change, unit)
+	return format(change)
 }

@@ -3,41 +3,38 @@ package report
 import (
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/harvest"
 	"github.com/tierstat/tierstat/bench/cmd/tierbench/internal/results"
+	"github.com/tierstat/tierstat/internal/series"
+	"github.com/tierstat/tierstat/internal/view"
+	"github.com/tierstat/tierstat/internal/view/parts"
 )
 
 // Summary returns the table that closes a run.
 func Summary(run *results.Run) string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "operation\trequests\tfailures\trate/s\tp50\tp99\tmax")
+	table := view.Table{Header: view.Cells("operation", "requests", "failures", "rate/s", "p50", "p99", "max")}
 	for _, o := range run.Measured.Operations {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", o.Name, Number(float64(o.Requests)), Number(float64(o.Failures)),
-			Number(o.Rate), Latency(o.P50), Latency(o.P99), Latency(o.Max))
+		table.Add(o.Name, view.Count(o.Requests), view.Count(o.Failures), view.Number(o.Rate), Latency(o.P50), Latency(o.P99), Latency(o.Max))
 	}
-	table.Flush()
-
 	figures, _ := run.Server.Best()
-	fmt.Fprintf(&text, "\nhit rate %s\n", describe(figures.Reuse))
+	var d view.Document
+	d.Add(table, view.Sentence{Text: "hit rate " + describe(figures.Reuse)})
 	if figures.Incomplete {
-		fmt.Fprintln(&text, "That may cover only a part of the run: see the warnings.")
+		d.Add(view.Sentence{Text: "That may cover only a part of the run: see the warnings."})
 	}
 	if len(figures.Classes) > 1 {
+		var classes view.Facts
 		for _, class := range figures.Classes {
-			fmt.Fprintf(table, "  %s\t%s\n", Text(class.Name), describe(class.Reuse))
+			classes.Add("  "+class.Name, describe(class.Reuse))
 		}
-		table.Flush()
+		d.Add(classes)
 	}
-	if figures.Advice != "" {
-		fmt.Fprintln(&text, Text(figures.Advice))
-	}
+	d.Add(parts.Of(series.Set(figures.Counted)).Verdict()...)
 	for _, verdict := range run.Status.Thresholds {
-		fmt.Fprintln(&text, verdict.Text)
+		d.Add(view.Sentence{Text: verdict.Text})
 	}
-	return text.String()
+	return d.Text()
 }
 
 func describe(reuse harvest.Reuse) string {
@@ -46,7 +43,7 @@ func describe(reuse harvest.Reuse) string {
 	}
 	var tiers []string
 	for _, tier := range reuse.ByTier {
-		tiers = append(tiers, Text(tier.Label)+" "+Percent(tier.HitRate))
+		tiers = append(tiers, tier.Label+" "+view.Percent(tier.HitRate))
 	}
-	return fmt.Sprintf("%s of %s tokens (%s)", Percent(*reuse.HitRate), Optional(reuse.PromptTokens, Number), strings.Join(tiers, ", "))
+	return fmt.Sprintf("%s of %s tokens (%s)", view.Percent(*reuse.HitRate), view.Optional(reuse.PromptTokens, view.Number), strings.Join(tiers, ", "))
 }
