@@ -115,7 +115,7 @@ func TestATargetWithoutATrackerHasNoHitRate(t *testing.T) {
 
 func TestNamesAndTagsStayTextAndInsideDest(t *testing.T) {
 	t.Parallel()
-	for _, label := range []string{"..", "../../x", "=1+1", "<b>\"é,\n'世\\"} {
+	for _, label := range []string{"..", "../../x", "=1+1", "<u>\"é,\n'世\\"} {
 		p := tierbench(t, 0, "-trace", smallTrace(t, 0), "-name", label, "-tag", label, "-dest", "a/b")
 		files := filesUnder(t, p.dir)
 		assert.Len(t, files, len(allFiles))
@@ -129,7 +129,7 @@ func TestNamesAndTagsStayTextAndInsideDest(t *testing.T) {
 			cells, want := run.sheet(t, sheet)[0], strings.Replace(label, "=", "'=", 1)
 			assert.Equal(t, []string{want, want}, []string{cells["test_name"], cells["tag"]})
 		}
-		assert.NotContains(t, run.text(t, "report.html"), "<b>")
+		assert.NotContains(t, run.text(t, "report.html"), "<u>")
 		assert.Regexp(t, `^(\d{4}-.*\n)+$`, run.text(t, "logs.txt"))
 	}
 }
