@@ -7,77 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"time"
 
 	"github.com/tierstat/tierstat/internal/lines"
 )
-
-// traceName matches the files of a folder that are read.
-var traceName = regexp.MustCompile(`(?i)^[^.].*\.(json|jsonl|ndjson)(\.gz)?$`)
-
-// input is a file or a stream that has not been read yet.
-type input struct {
-	name string
-	open func() (io.ReadCloser, error)
-	// size is negative for a pipe.
-	size int64
-}
-
-// pipeInput reads through a goroutine, so that Close can end a wait for the input
-// to open or to deliver. The goroutine stays until the input gives way.
-func pipeInput(name string, open func() (io.ReadCloser, error)) input {
-	return input{name: name, size: -1, open: func() (io.ReadCloser, error) {
-		from, to := io.Pipe()
-		go func() {
-			source, err := open()
-			if err == nil {
-				defer source.Close()
-				_, err = io.Copy(to, source)
-			}
-			to.CloseWithError(err)
-		}()
-		return from, nil
-	}}
-}
-
-func borrow(r io.Reader) func() (io.ReadCloser, error) {
-	return func() (io.ReadCloser, error) { return io.NopCloser(r), nil }
-}
-
-// findInputs returns a file, or the traces in a folder by name.
-func findInputs(path string) (inputs []input, err error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	open := func() (io.ReadCloser, error) { return os.Open(path) }
-	if info.Mode().IsRegular() {
-		return []input{{name: path, size: info.Size(), open: open}}, nil
-	} else if !info.IsDir() {
-		return []input{pipeInput(path, open)}, nil
-	}
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return nil, err
-	}
-	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.IsDir() || !traceName.MatchString(e.Name()) })
-	if len(entries) == 0 {
-		return nil, fmt.Errorf("the folder %s holds no .json or .jsonl files", path)
-	}
-	for _, entry := range entries {
-		found, err := findInputs(filepath.Join(path, entry.Name()))
-		if err != nil {
-			return nil, err
-		}
-		inputs = append(inputs, found...)
-	}
-	return inputs, nil
-}
 
 // file yields the records of one input. As a stream, it yields their requests.
 type file struct {
@@ -90,6 +23,12 @@ type file struct {
 	record  record
 	buffer  []uint64
 	scope   int
+	// backlog is requests that were read ahead. They come before the next record.
+	backlog replay
+	// listed counts the items read of a file that is one JSON list, and is negative in any other.
+	listed int
+	// newlines counts those in the scanner's text up to counted.
+	newlines, counted int
 	// unread is true while record is the file's first, which was read to learn its format.
 	unread   bool
 	requests int64
@@ -129,20 +68,45 @@ func (f *file) start() (err error) {
 	return err
 }
 
-// readRecord reads the next JSON object into f.record.
+// readRecord reads the next request or session into f.record.
 func (f *file) readRecord() (more bool, err error) {
-	if f.scanner.ended() {
-		text, err := f.readText()
-		if f.scanner = (scanner{text: text}); errors.Is(err, io.EOF) {
-			return false, nil
-		} else if err != nil {
+	for {
+		if more, err = f.findObject(); !more {
 			return false, err
 		}
+		if f.scanner.record(&f.record, f.buffer); f.record.keys != nil {
+			f.buffer = f.record.keys
+		}
+		if err := f.scanner.err; err != nil || !f.record.noRequest {
+			return err == nil, err
+		}
 	}
-	if f.record = f.scanner.record(f.buffer); f.record.keys != nil {
-		f.buffer = f.record.keys
+}
+
+// findObject moves the scanner to the next object, on a later line or in a list.
+func (f *file) findObject() (more bool, err error) {
+	for s := &f.scanner; ; {
+		switch {
+		case f.listed >= 0 && s.more(f.listed, ']'):
+			f.listed++
+			return true, nil
+		case s.err != nil:
+			return false, s.err
+		case f.listed >= 0:
+			f.listed = -1
+		case s.ended():
+			text, err := f.readText()
+			if *s, f.newlines, f.counted = (scanner{text: text}), 0, 0; errors.Is(err, io.EOF) {
+				return false, nil
+			} else if err != nil {
+				return false, err
+			}
+		case f.requests == 0 && s.take('['):
+			f.listed = 0
+		default:
+			return true, nil
+		}
 	}
-	return f.scanner.err == nil, f.scanner.err
 }
 
 // readText returns the next line, or the rest of the file if it is a document.
@@ -151,7 +115,7 @@ func (f *file) readText() ([]byte, error) {
 	switch tooLong := errors.Is(err, lines.ErrTooLong); {
 	case f.requests == 0 && opensDocument(text, tooLong):
 		if text, err = f.lines.Rest(maxSessionBytes); errors.Is(err, lines.ErrTooLong) {
-			err = fmt.Errorf("%w: the limit for a session, or JSON that spans lines, is %d MiB", ErrTooLarge, maxSessionBytes>>20)
+			err = fmt.Errorf("%w: the limit for a session, a list, or JSON that spans lines, is %d MiB", ErrTooLarge, maxSessionBytes>>20)
 		}
 	case tooLong && bytes.Contains(text, []byte("}\r")):
 		err = errors.New("lines must end in LF or CRLF, not CR alone")
@@ -161,9 +125,12 @@ func (f *file) readText() ([]byte, error) {
 	return text, err
 }
 
-// opensDocument reports whether a line starts a long session, or JSON that is
+// opensDocument reports whether a line starts a list, a long session, or JSON that is
 // indented over many lines. A request that is merely cut off does not.
 func opensDocument(line []byte, tooLong bool) bool {
+	if bytes.HasPrefix(line, []byte("[")) {
+		return true
+	}
 	if !bytes.HasPrefix(line, []byte("{")) || !tooLong && line[len(line)-1] == '}' {
 		return false
 	}
@@ -171,16 +138,30 @@ func opensDocument(line []byte, tooLong bool) bool {
 	return bytes.Contains(beforeIDs, []byte(`"requests"`)) || !hasIDs && !tooLong
 }
 
-// locate puts the file's name and the current line before an error.
-func (f *file) locate(err error) error {
-	line := max(f.lines.Number(), 1) + bytes.Count(f.scanner.text[:f.scanner.at], []byte("\n"))
-	if f.name == "" {
-		return fmt.Errorf("line %d: %w", line, err)
-	}
-	return fmt.Errorf("%s: line %d: %w", f.name, line, err)
+// position is a line of a file.
+type position struct {
+	file string
+	line int
 }
 
-func (f *file) next() (request Request, more bool, err error) {
+func (p position) String() string {
+	if p.file == "" {
+		return fmt.Sprintf("line %d", p.line)
+	}
+	return fmt.Sprintf("%s: line %d", p.file, p.line)
+}
+
+func (f *file) position() position {
+	f.newlines += bytes.Count(f.scanner.text[f.counted:f.scanner.at], []byte("\n"))
+	f.counted = f.scanner.at
+	return position{f.name, max(f.lines.Number(), 1) + f.newlines}
+}
+
+// locate puts the file's name and the current line before an error.
+func (f *file) locate(err error) error { return fmt.Errorf("%v: %w", f.position(), err) }
+
+// readRequest understands the next record. A request that has no time is untimed.
+func (f *file) readRequest() (request Request, more bool, err error) {
 	if more, f.unread = f.unread, false; !more {
 		more, err = f.readRecord()
 	}
@@ -191,14 +172,33 @@ func (f *file) next() (request Request, more bool, err error) {
 	}
 	if err != nil {
 		return Request{}, false, f.locate(err)
+	} else if !more {
+		return Request{}, false, nil
 	}
-	if !more {
+	f.requests++
+	f.noteUnread()
+	if f.record.time == nil {
+		request.At = untimed
+	} else {
+		f.reader.checkLeap(request.At, f.position())
+	}
+	return request, true, nil
+}
+
+func (f *file) next() (request Request, more bool, err error) {
+	if request, more, _ = f.backlog.next(); !more {
+		if request, more, err = f.readRequest(); more && f.record.isLaterTurn() {
+			err = f.strayTurn()
+		}
+	}
+	if err != nil {
+		return Request{}, false, err
+	} else if !more {
 		return Request{}, false, f.reader.release(f)
 	}
-	if f.record.time == nil {
+	if request.At == untimed {
 		request.At = f.latest
-	}
-	if f.requests++; request.At < f.latest {
+	} else if request.At < f.latest {
 		f.reader.summary.OutOfOrder++
 	}
 	f.latest, f.model = max(f.latest, request.At), request.Model
@@ -206,6 +206,14 @@ func (f *file) next() (request Request, more bool, err error) {
 }
 
 func (f *file) takeKeys() []uint64 {
+	if len(f.backlog.requests) > 0 {
+		return f.backlog.takeKeys()
+	}
 	scopeKeys(f.record.keys, f.model, f.scope)
 	return f.record.keys
+}
+
+// hold keeps the request that was just read, with its keys in a tree.
+func (f *file) hold(request Request, prompts promptTree) heldRequest {
+	return heldRequest{request, prompts.add(f.record.keys), f.scope}
 }

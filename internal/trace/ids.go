@@ -13,9 +13,9 @@ import (
 // maxCounter parts ids that a writer counted up from ids that are hashes.
 const maxCounter = 1 << 32
 
-// keys reads a list of ids, and appends each one's key: a hash of the id and of
-// the key before it. It also returns the first id.
-func (s *scanner) keys(field string, keys []uint64) (_ []uint64, firstID uint64) {
+// keys reads a list of up to limit ids, and appends each one's key: a hash of the id
+// and of the key before it. It also returns the first id.
+func (s *scanner) keys(field string, keys []uint64, limit int) (_ []uint64, firstID uint64) {
 	if !s.take('[') {
 		if value := s.value(); string(value) != "null" {
 			s.fail(fmt.Errorf("%s must be a list, got %.24q", field, value))
@@ -25,7 +25,7 @@ func (s *scanner) keys(field string, keys []uint64) (_ []uint64, firstID uint64)
 	key := uint64(0x9e3779b97f4a7c15)
 	for s.more(len(keys), ']') {
 		if len(keys) > 0 {
-			keys, key = s.plainKeys(keys, key)
+			keys, key = s.plainKeys(keys, key, limit)
 		}
 		value := s.value()
 		id, valid := parseID(value)
@@ -36,8 +36,8 @@ func (s *scanner) keys(field string, keys []uint64) (_ []uint64, firstID uint64)
 			firstID = id
 		}
 		key = chain(key, id)
-		if keys = append(keys, key); len(keys) > MaxKeys {
-			s.fail(fmt.Errorf("%w: the limit is %d %s", ErrTooLarge, MaxKeys, field))
+		if keys = append(keys, key); len(keys) > limit {
+			s.fail(fmt.Errorf("%w: the limit is %d %s", ErrTooLarge, limit, field))
 		}
 	}
 	return keys, firstID
@@ -45,9 +45,9 @@ func (s *scanner) keys(field string, keys []uint64) (_ []uint64, firstID uint64)
 
 // plainKeys is the hot loop. It takes ids for as long as they are up to 19 digits
 // with a comma after them.
-func (s *scanner) plainKeys(keys []uint64, key uint64) ([]uint64, uint64) {
+func (s *scanner) plainKeys(keys []uint64, key uint64, limit int) ([]uint64, uint64) {
 	text, at := s.text, s.at
-	for at < len(text) && len(keys) < MaxKeys {
+	for at < len(text) && len(keys) < limit {
 		if text[at] == ' ' {
 			at++
 		}
@@ -135,8 +135,21 @@ func scopeKeys(keys []uint64, model string, scope int) {
 	if model == "" && scope == 0 {
 		return
 	}
-	salt := chain(xxhash.Sum64String(strings.ToLower(model)), uint64(scope))
+	saltKeys(keys, chain(xxhash.Sum64String(strings.ToLower(model)), uint64(scope)))
+}
+
+func saltKeys(keys []uint64, salt uint64) {
 	for i := range keys {
 		keys[i] ^= salt
 	}
+}
+
+// blockKeys turns a key for each token into one for each whole block, in place.
+// The key of a block's last token stands for all of it.
+func blockKeys(keys []uint64, blockTokens int) []uint64 {
+	blocks := len(keys) / blockTokens
+	for i := range blocks {
+		keys[i] = keys[(i+1)*blockTokens-1]
+	}
+	return keys[:blocks]
 }

@@ -20,12 +20,14 @@ type Summary struct {
 	// Formats names the dialects met.
 	Formats         []string
 	Files, Sessions int
-	Requests        int64
+	// StartTogether counts the sessions that begin in the first second.
+	StartTogether int
+	Requests      int64
 	// Span is the time from the earliest request to the latest.
 	Span time.Duration
 	// TimeUnit is what the first time was read in, or zero if there has been none.
 	TimeUnit time.Duration
-	// TimeDoubt is set if the times may be in another unit than was assumed.
+	// TimeDoubt is set if the times may be in another unit than was assumed, or one is far off.
 	TimeDoubt error
 	// BlockTokens is the first request's block size, and in a strict read that of all.
 	BlockTokens int
@@ -42,12 +44,13 @@ type Summary struct {
 	// FilesShareIDs is true if several files were taken to share ids, and no flag said so.
 	FilesShareIDs bool
 
-	paceDoubt, lengthDoubt, scopeDoubt error
+	leapDoubt, paceDoubt, lengthDoubt, scopeDoubt, turnDoubt, skipped error
+	unread                                                            [topics]error
 }
 
 // Warnings are sentences for the user about what was assumed.
 func (s Summary) Warnings() (warnings []string) {
-	for _, doubt := range []error{s.TimeDoubt, s.paceDoubt, s.lengthDoubt, s.scopeDoubt} {
+	for _, doubt := range append([]error{s.TimeDoubt, s.paceDoubt, s.lengthDoubt, s.scopeDoubt, s.turnDoubt, s.skipped}, s.unread[:]...) {
 		if doubt != nil {
 			warnings = append(warnings, doubt.Error())
 		}
@@ -102,11 +105,19 @@ func (i *interpreter) request(record *record) (request Request, err error) {
 		// Mooncake's times are whole milliseconds from zero. Other tools write seconds
 		// into the same field, with a fraction or as a Unix time of this century.
 		unixSeconds := first && request.At >= 1e9*time.Millisecond && request.At < 4e9*time.Millisecond
-		if record.format == mooncake && i.options.TimeUnit == 0 && i.summary.TimeDoubt == nil && (!whole || unixSeconds) {
+		if (record.format == mooncake || record.format == tokenIDs) && i.options.TimeUnit == 0 && i.summary.TimeDoubt == nil && (!whole || unixSeconds) {
 			i.summary.TimeDoubt = fmt.Errorf("the timestamp %.24s may be in seconds, though this format's are milliseconds; give -time-unit s or -time-unit ms", record.time)
 		}
 	}
-	return request, i.measure(&request, record, len(record.keys), record.keys != nil)
+	if record.format == tokenIDs {
+		err = i.measureTokens(&request, record)
+	} else {
+		err = i.measure(&request, record, len(record.keys), record.keys != nil)
+	}
+	if record.salt != 0 {
+		saltKeys(record.keys, record.salt)
+	}
+	return request, err
 }
 
 func (i *interpreter) timeUnit(f *format) time.Duration {
@@ -135,11 +146,43 @@ func className(value []byte) (name string) {
 	return name
 }
 
+func (i *interpreter) noteFormat(f *format) {
+	if !slices.Contains(i.summary.Formats, f.name) {
+		i.summary.Formats = append(i.summary.Formats, f.name)
+	}
+}
+
+// begin notes a request's format, and sets the length of its answer.
+func (i *interpreter) begin(request *Request, record *record) {
+	i.noteFormat(record.format)
+	if record.output != nil {
+		var valid bool
+		if request.OutputTokens, valid = parseCount(record.output, maxOutputTokens); !valid {
+			record.unread[outputTopic] = []byte("output_length")
+		}
+	}
+}
+
+// measureTokens cuts a list of token ids into blocks. Any block size fits such a list.
+func (i *interpreter) measureTokens(request *Request, record *record) error {
+	i.begin(request, record)
+	if i.options.BlockTokens != 0 {
+		record.blockTokens = nil
+	}
+	block, _, doubt := i.blockTokens(record, 1)
+	request.Tokens, record.keys = len(record.keys), blockKeys(record.keys, block)
+	request.BlockTokens, request.Whole, i.summary.BlockSizeKnown = block, len(record.keys), true
+	if request.Whole > MaxKeys {
+		return fmt.Errorf("%w: the limit is %d blocks", ErrTooLarge, MaxKeys)
+	} else if doubt != nil {
+		return i.doubt(&i.summary.lengthDoubt, doubt)
+	}
+	return nil
+}
+
 // measure sets the lengths of a request that has so many ids.
 func (i *interpreter) measure(request *Request, record *record, ids int, hasIDs bool) error {
-	if !slices.Contains(i.summary.Formats, record.format.name) {
-		i.summary.Formats = append(i.summary.Formats, record.format.name)
-	}
+	i.begin(request, record)
 	tokens, hasTokens := parseCount(record.tokens, math.MaxInt32)
 	if !hasIDs && record.tokens == nil {
 		return errors.New("hash_ids is missing, and so is the prompt's length")

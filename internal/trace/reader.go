@@ -21,7 +21,7 @@ import (
 const untimed time.Duration = -1
 
 // Reader yields the requests of one or more files, merged by time. It holds one
-// line of each file of requests, and the distinct blocks of each session. Only
+// line of each file in order of time, and the distinct blocks of any other. Only
 // Progress and Close may be called while another call runs.
 type Reader struct {
 	interpreter
@@ -30,12 +30,18 @@ type Reader struct {
 	err     error
 
 	queue queue
+	// waiting is the sessions that Options.Sessions has not let begin yet.
+	waiting []*queued
+	streams int
 	// current is the stream of the latest request. It is read on only at the next
 	// call, so that a request from a pipe does not wait for the one after it.
 	current                  *queued
 	origin, earliest, latest time.Duration
-	scopes                   int
-	sessionKeys              []uint64
+	// read is the time that was read last, and readAt its line.
+	read        time.Duration
+	readAt      position
+	scopes      int
+	sessionKeys []uint64
 
 	totalBytes           int64
 	readBytes, heldBytes atomic.Int64
@@ -49,21 +55,24 @@ type Reader struct {
 // the first call of Next.
 func (o Options) Open(paths ...string) (*Reader, error) {
 	var inputs []input
+	var skipped []string
 	for i, path := range paths {
 		switch {
 		case path != "-":
-			found, err := findInputs(path)
+			found, others, err := findInputs(path)
 			if err != nil {
 				return nil, err
 			}
-			inputs = append(inputs, found...)
+			inputs, skipped = append(inputs, found...), append(skipped, others...)
 		case slices.Contains(paths[:i], "-"):
 			return nil, errors.New("standard input can be read only once")
 		default:
 			inputs = append(inputs, pipeInput("standard input", borrow(cmp.Or[io.Reader](o.Stdin, os.Stdin))))
 		}
 	}
-	return o.newReader(inputs...), nil
+	r := o.newReader(inputs...)
+	r.summary.skipped = skippedDoubt(skipped)
+	return r, nil
 }
 
 // NewReader reads a trace from r.
@@ -72,7 +81,7 @@ func (o Options) NewReader(r io.Reader) *Reader {
 }
 
 func (o Options) newReader(inputs ...input) *Reader {
-	r := &Reader{interpreter: interpreter{options: o}, inputs: inputs, origin: untimed, open: map[*file]bool{}}
+	r := &Reader{interpreter: interpreter{options: o}, inputs: inputs, origin: untimed, read: untimed, open: map[*file]bool{}}
 	r.summary.Files = len(inputs)
 	if !slices.ContainsFunc(inputs, func(in input) bool { return in.size < 0 }) {
 		for _, in := range inputs {
@@ -93,7 +102,8 @@ func (o Options) ReadRequest(r io.Reader) (request Request, warnings []string, e
 		return Request{}, nil, err
 	}
 	s := scanner{text: text}
-	record := s.record(make([]uint64, 0, min(len(text)/4, 1<<10)))
+	var record record
+	s.record(&record, make([]uint64, 0, min(len(text)/4, 1<<10)))
 	if !s.ended() {
 		s.unexpected("nothing after the object")
 	}
@@ -137,10 +147,8 @@ func (r *Reader) advance() (err error) {
 	if !r.started {
 		r.started = true
 		err = r.start()
-	} else if r.current.head, more, err = r.current.next(); more {
-		heap.Fix(&r.queue, 0)
 	} else {
-		heap.Pop(&r.queue)
+		more, err = r.readOn()
 	}
 	if err != nil {
 		return err
@@ -153,6 +161,34 @@ func (r *Reader) advance() (err error) {
 		return r.checkScope(previous, more)
 	}
 	return nil
+}
+
+// readOn moves the current stream to its next request. If it is a session that has
+// ended, the next one that waits begins.
+func (r *Reader) readOn() (more bool, err error) {
+	now := r.current.head.At
+	if r.current.head, more, err = r.current.next(); more {
+		heap.Fix(&r.queue, 0)
+		return true, nil
+	}
+	heap.Pop(&r.queue)
+	if _, isSession := r.current.stream.(*replay); isSession && len(r.waiting) > 0 {
+		next := r.waiting[0]
+		next.stream.(*replay).shift, next.head.At = now-next.head.At, now
+		r.waiting = r.waiting[1:]
+		heap.Push(&r.queue, next)
+	}
+	return false, err
+}
+
+// checkLeap doubts a time that is years from the one read before it.
+func (r *Reader) checkLeap(at time.Duration, where position) {
+	const year = 365 * 24 * time.Hour
+	if leap := (at - r.read).Abs(); leap > year && r.read != untimed && r.summary.leapDoubt == nil {
+		r.summary.leapDoubt = fmt.Errorf("%v and %v are timed %.0f years apart; mend or remove the timestamp that is wrong, or give -time-unit",
+			r.readAt, where, float64(leap)/float64(year))
+	}
+	r.read, r.readAt = at, where
 }
 
 // checkScope is called when the merge turns from one stream to another. Files
@@ -183,7 +219,7 @@ func (r *Reader) start() error {
 		if err != nil {
 			return err
 		}
-		f := &file{name: in.name, reader: r, source: source, buffers: spare, buffer: []uint64{}, latest: untimed}
+		f := &file{name: in.name, reader: r, source: source, buffers: spare, buffer: []uint64{}, latest: untimed, listed: -1}
 		if err := r.hold(f); err != nil {
 			return err
 		}
@@ -200,13 +236,35 @@ func (r *Reader) start() error {
 				r.scopes++
 				f.scope = r.scopes
 			}
-			spare, err = nil, r.add(f, "")
+			spare, err = nil, r.addRequests(f, in.size >= 0)
 		}
 		if err != nil {
 			return err
 		}
 	}
+	slices.SortStableFunc(r.waiting, func(a, b *queued) int {
+		return cmp.Or(cmp.Compare(a.sessionName, b.sessionName), cmp.Compare(a.head.At, b.head.At))
+	})
+	for open := 0; len(r.waiting) > 0 && (open < r.options.Sessions || r.options.Sessions == 0); open++ {
+		heap.Push(&r.queue, r.waiting[0])
+		r.waiting = r.waiting[1:]
+	}
 	return nil
+}
+
+// addRequests adds a file of requests. Some dialects are not in order of time, and are read ahead.
+func (r *Reader) addRequests(f *file, stored bool) (err error) {
+	switch {
+	case f.record.format == dynamo:
+		err = f.sortEvents()
+	// A replay from a pipe cannot wait to see whether a session has later turns.
+	case f.record.sessionID != nil && (stored || r.options.Strict):
+		err = r.readTurns(f)
+	}
+	if err != nil {
+		return err
+	}
+	return r.add(f, "")
 }
 
 // addSessions reads a file of sessions to its end.
@@ -219,10 +277,8 @@ func (r *Reader) addSessions(f *file) (err error) {
 		if err != nil {
 			return f.locate(err)
 		}
-		if requests := int64(len(replay.requests)); requests > 0 {
-			replay.share, counted = (f.size-counted)/requests, f.size
-			r.heldBytes.Add(replay.share * requests)
-		}
+		replay.account(f.size - counted)
+		counted = f.size
 		if err := r.add(replay, filepath.Base(f.name)); err != nil {
 			return err
 		}
@@ -235,20 +291,26 @@ func (r *Reader) addSessions(f *file) (err error) {
 
 func (r *Reader) add(s stream, sessionName string) error {
 	head, more, err := s.next()
-	if more {
-		entry := &queued{stream: s, head: head, sessionName: sessionName, place: len(r.queue)}
-		if _, isFile := s.(*file); isFile {
-			entry.began = head.At
-		}
-		heap.Push(&r.queue, entry)
+	if !more {
+		return err
 	}
-	return err
+	entry := &queued{stream: s, head: head, sessionName: sessionName, place: r.streams}
+	r.streams++
+	if _, isFile := s.(*file); isFile {
+		entry.began = head.At
+		heap.Push(&r.queue, entry)
+		return nil
+	}
+	if r.waiting = append(r.waiting, entry); head.At < time.Second {
+		r.summary.StartTogether++
+	}
+	return nil
 }
 
 // Summary returns what has been understood so far.
 func (r *Reader) Summary() Summary {
 	summary := r.summary
-	summary.Span = r.latest - r.earliest
+	summary.Span, summary.TimeDoubt = r.latest-r.earliest, cmp.Or(summary.leapDoubt, summary.TimeDoubt)
 	summary.BlockTokens = cmp.Or(summary.BlockTokens, r.options.BlockTokens, DefaultBlockTokens)
 	// Whole seconds from zero look like milliseconds, and only the pace gives them away.
 	if r.options.TimeUnit == 0 && summary.TimeUnit == time.Millisecond && summary.TimeDoubt == nil &&

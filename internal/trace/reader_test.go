@@ -101,6 +101,10 @@ func TestEachDialectIsReadInItsOwnUnits(t *testing.T) {
 		"text-ids.jsonl":           {"0s 128/64 2 [1 2]", "0s 192/64 3 [1 2 3]"},
 		"signed-and-missing.jsonl": {"0s 1024/512 2 [1 2]", "30s 300/512 0 []", "1m0s 1100/512 2 [1 2 3]"},
 		"unchained.jsonl":          {"0s 1536/512 3 [1 2 3]", "1m0s 1536/512 3 [4 5 6]"},
+		"turns.jsonl":              {"0s 1024/512 2 [1 2]", "5s 1024/512 2 [1 3]", "6s 1536/512 3 [1 3 4]", "20s 1536/512 3 [1 2 5]", "1m0s 2048/512 4 [1 2 5 6]"},
+		"dynamo.jsonl":             {"0s 128/64 2 [1 2]", "1m0s 192/64 3 [1 2 3]"},
+		"token-ids.jsonl":          {"0s 40/16 2 [1 2]", "1m0s 55/16 3 [1 2 3]"},
+		"absolute-times.json":      {"0s 64/64 1 [1]", "50s 64/64 1 [2]", "1m0s 128/64 2 [2 3]"},
 		"session.json":             {"0s 9/4 2 [1 2]", "10.5s 8/4 2 [3 4]", "20s 13/4 3 [1 2 5]", "30.5s 14/4 3 [1 2 6]"},
 	} {
 		got, summary, err := readPaths(t, strict, filepath.Join("testdata", name))
@@ -124,6 +128,8 @@ func TestATraceReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"CRLF":             strings.ReplaceAll(cleanTrace, "\n", "\r\n"),
 		"CR":               strings.ReplaceAll(cleanTrace, "\n", "\r"),
 		"indented":         strings.NewReplacer("{", "{\n", ",", " ,\n", "}", "\n}").Replace(cleanTrace),
+		"a list":           "[" + strings.Replace(strings.TrimSpace(cleanTrace), "\n", ", ", 1) + "]",
+		"an indented list": "[\r\n" + strings.Replace(cleanTrace, "\n", ",\r\n", 1) + "]\r\n",
 		"blank lines":      "\n \t\n" + strings.ReplaceAll(cleanTrace, "\n", "\n\r\n"),
 		"no final newline": strings.TrimSpace(cleanTrace),
 		"upper case":       strings.ToUpper(cleanTrace),
@@ -179,7 +185,7 @@ func TestABrokenLineGetsItsNumberAndCause(t *testing.T) {
 		`{"timestamp": "noon", "hash_ids": [1]}`:  "timestamp must be a number",
 		`{"timestamp": -1, "hash_ids": [1]}`:      "timestamp must be a number",
 		`{"timestamp": 1.79e18, "hash_ids": [1]}`: "-time-unit",
-		`[{"hash_ids": [1]}]`:                     "jq -c",
+		`[{"hash_ids": [1]}]`:                     "want a JSON object",
 		`timestamp,hash_ids`:                      "want a JSON object",
 	} {
 		requests, err := read(lenient, cleanTrace+"\n"+line+"\n"+cleanTrace)
@@ -263,7 +269,7 @@ func TestModelsShareNoBlocks(t *testing.T) {
 
 func TestSessionsStartTogetherAndKeepTheirIDsApart(t *testing.T) {
 	session := func(tokens int, scope string) string {
-		return fmt.Sprintf(`{"requests": [{"t": 0, "in": %d, "hash_ids": [1]}, {"requests": [{"t": 1, "in": %[1]d, "hash_ids": [1]}], "t": 1}], "block_size": 4, "hash_id_scope": %q}`+"\n", tokens, scope)
+		return fmt.Sprintf(`{"requests": [{"t": 0, "in": %d, "hash_ids": [1]}, {"requests": [{"t": 0, "in": %[1]d, "hash_ids": [1]}], "t": 2}], "block_size": 4, "hash_id_scope": %q}`+"\n", tokens, scope)
 	}
 	apart := []string{"0s 4/4 1 [1]", "0s 5/4 1 [2]", "2s 4/4 1 [1]", "2s 5/4 1 [2]"}
 	dir := folder(t, "b.JSON.gz", gzipped(t, session(5, "local")), "a.json", session(4, "local"), "README.md", "no trace", "._a.json", "\x00")
@@ -442,7 +448,7 @@ func TestReadingARequestAllocatesNothingWhenKeysAreReused(t *testing.T) {
 
 // FuzzReader holds the reader against encoding/json's own reading of the text.
 func FuzzReader(f *testing.F) {
-	for _, name := range []string{"bailian.jsonl", "lmcache.jsonl", "signed-and-missing.jsonl", "session.json"} {
+	for _, name := range []string{"bailian.jsonl", "lmcache.jsonl", "signed-and-missing.jsonl", "session.json", "turns.jsonl", "dynamo.jsonl", "token-ids.jsonl"} {
 		f.Add(sample(f, name))
 	}
 	f.Add(`{"timestamp":1e3,"HASH_IDS":[1 ,20,3], "a":{"b":["\"]",-1.5e3,null]}}`)

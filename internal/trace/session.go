@@ -24,11 +24,11 @@ type session struct {
 // turn is a request of a session. Its byte slices are those of a record, and
 // are dropped once the session is understood.
 type turn struct {
-	times         [][]byte // its own, and that of each subagent around it
-	tokens, model []byte
-	prompt        prompt
-	hasIDs        bool
-	agent         int
+	times                 [][]byte // its own, and that of each subagent around it
+	tokens, output, model []byte
+	prompt                prompt
+	hasIDs                bool
+	agent                 int
 }
 
 func readSession(s *scanner) *session {
@@ -60,7 +60,7 @@ func (n *session) readEntry(s *scanner, agent, depth int) {
 	for i := 0; s.more(i, '}'); i++ {
 		switch name := s.name(); {
 		case string(name) == "hash_ids":
-			if keys, _ := s.keys("hash_ids", n.buffer[:0]); keys != nil {
+			if keys, _ := s.keys("hash_ids", n.buffer[:0], MaxKeys); keys != nil {
 				entry.prompt, entry.hasIDs, n.buffer = n.prompts.add(keys), true, keys
 			}
 		case string(name) == "requests" && s.peek() == '[':
@@ -72,6 +72,8 @@ func (n *session) readEntry(s *scanner, agent, depth int) {
 				at = value
 			case "in":
 				entry.tokens = value
+			case "out":
+				entry.output = value
 			case "model":
 				entry.model = value
 			case "type":
@@ -87,21 +89,6 @@ func (n *session) readEntry(s *scanner, agent, depth int) {
 	}
 }
 
-// replay yields the requests of a session in order of time.
-type replay struct {
-	requests []heldRequest
-	reader   *Reader
-	// share is how many bytes of its file each request stands for.
-	share int64
-}
-
-// heldRequest is a Request whose keys are still in the tree.
-type heldRequest struct {
-	Request
-	prompt prompt
-	scope  int
-}
-
 // newReplay understands a session.
 func (r *Reader) newReplay(record record) (*replay, error) {
 	r.summary.Sessions++
@@ -110,17 +97,32 @@ func (r *Reader) newReplay(record record) (*replay, error) {
 		return nil, err
 	}
 	requests := make([]heldRequest, len(record.session.turns))
+	unit := r.timeUnit(sessions)
+	absolute := !slices.ContainsFunc(record.session.turns, func(t turn) bool { return t.precedesItsSubagent(unit) })
 	for i, turn := range record.session.turns {
 		held := &requests[i]
 		held.prompt, held.scope, held.Model = turn.prompt, scopeOf(turn.agent), r.modelName(turn.model)
-		record.tokens = turn.tokens
-		held.At, err = turn.at(r.timeUnit(sessions))
+		if record.tokens, record.output = turn.tokens, turn.output; absolute {
+			turn.times = turn.times[:1]
+		}
+		held.At, err = turn.at(unit)
 		if err = cmp.Or(err, r.measure(&held.Request, &record, turn.prompt.length, turn.hasIDs)); err != nil {
 			return nil, fmt.Errorf("request %d: %w", i+1, err)
 		}
 	}
-	slices.SortStableFunc(requests, func(a, b heldRequest) int { return cmp.Compare(a.At, b.At) })
+	sortByTime(requests)
 	return &replay{requests: requests, reader: r}, nil
+}
+
+// precedesItsSubagent reports whether a turn's time can only count from its subagent's
+// start. Older captures write times so, and newer ones count all from the session's.
+func (t turn) precedesItsSubagent(unit time.Duration) bool {
+	if len(t.times) < 2 {
+		return false
+	}
+	own, _, _ := parseTime(t.times[0], unit)
+	start, _, _ := parseTime(t.times[1], unit)
+	return own+time.Microsecond < start
 }
 
 func (t turn) at(unit time.Duration) (sum time.Duration, err error) {
@@ -152,22 +154,4 @@ func (r *Reader) sessionScope(record record) (scopeOf func(agent int) int, err e
 		err = r.doubt(&r.summary.scopeDoubt, fmt.Errorf("hash_id_scope %.24q does not say whether sessions share ids; %s", stated, scopeAdvice))
 	}
 	return func(int) int { return first }, err
-}
-
-func (p *replay) next() (request Request, more bool, err error) {
-	if len(p.requests) == 0 {
-		p.requests = nil
-		return Request{}, false, nil
-	}
-	p.reader.heldBytes.Add(-p.share)
-	return p.requests[0].Request, true, nil
-}
-
-func (p *replay) takeKeys() []uint64 {
-	held := &p.requests[0]
-	p.requests = p.requests[1:]
-	keys := held.prompt.keys(p.reader.sessionKeys)
-	scopeKeys(keys, held.Model, held.scope)
-	p.reader.sessionKeys = keys
-	return keys
 }

@@ -1,5 +1,5 @@
-// Package trace reads traces of LLM requests: JSON Lines as Mooncake, Bailian,
-// LMCache and kvcache-simulator write them, and kv-cache-tester's sessions.
+// Package trace reads traces of LLM requests: JSON Lines as Mooncake, Bailian, LMCache,
+// AIPerf and Dynamo write them, logs of token ids, and kv-cache-tester's sessions.
 // docs/plan.md describes the formats.
 package trace
 
@@ -23,6 +23,7 @@ const (
 	DefaultBlockTokens = 512
 
 	maxBlockTokens  = 1 << 20
+	maxOutputTokens = 1 << 24
 	maxSessionBytes = 256 << 20
 )
 
@@ -45,6 +46,8 @@ type Request struct {
 	Whole int
 	// Tokens is the prompt's length. It is at least Whole * BlockTokens.
 	Tokens int
+	// OutputTokens is the length of the answer, or zero if the trace does not give it.
+	OutputTokens int
 	// BlockTokens is the length of a full block. It is positive.
 	BlockTokens int
 	// Model is empty if the trace names none. It is users' text.
@@ -67,6 +70,8 @@ type Options struct {
 	BlockTokens int
 	TimeUnit    time.Duration
 	Scope       Scope
+	// Sessions is how many are open at once: the next begins when one ends. Zero opens all.
+	Sessions int
 
 	// Strict refuses a trace whose lengths, block size or scope are in doubt. A
 	// replay needs only ids and times, so it can go on, and show Summary.Warnings.
