@@ -1,6 +1,6 @@
 package reuse
 
-const pageLength = 4096
+const pageLength = 1024
 
 // paged is a list that grows a page at a time. A slice would hold its contents
 // twice while it grows, and leave the old copies behind as garbage.

@@ -3,7 +3,10 @@
 // cached blocks, and then its blocks become the most recent, the first one last.
 package reuse
 
-import "math/bits"
+import (
+	"math/bits"
+	"sort"
+)
 
 // MaxBlocks is the most distinct blocks that a Stack may be given.
 const MaxBlocks = 1 << 29
@@ -24,14 +27,30 @@ type Stack struct {
 	// 8 bytes a run, where a Go map would take up to 40.
 	buckets paged[link]
 	blocks  int
-	// steps tells how many more hits there were at each depth than just above it.
-	steps paged[int64]
+	matches []Match
+}
+
+// Match is neighbouring blocks of a request that were on the stack.
+type Match struct {
+	// Depth is how many blocks lay above the first of them.
+	Depth, Blocks int
+	// Tag is that of the request that used them last.
+	Tag uint32
+}
+
+// Within returns how many of the matched blocks a cache of that size held.
+func Within(matches []Match, size int64) (blocks int) {
+	for _, m := range matches {
+		blocks += int(min(max(size-int64(m.Depth), 0), int64(m.Blocks)))
+	}
+	return blocks
 }
 
 // run is the part of Stack.keys from start up to end.
 type run struct {
 	start, end int32
 	next       link // in its bucket
+	tag        uint32
 }
 
 // link is the index of a run plus one, or zero at the end of a chain.
@@ -40,11 +59,12 @@ type link int32
 // Blocks returns the number of distinct blocks so far.
 func (s *Stack) Blocks() int { return s.blocks }
 
-// Add counts a request, given as the keys of its whole blocks. Each key must
-// stand for its block and all blocks before it. Add keeps no slice.
-func (s *Stack) Add(keys []uint64) {
-	if len(keys) == 0 {
-		return
+// Add puts a request on top, given as the keys of its whole blocks. Each key must
+// stand for its block and all blocks before it. Add returns where the leading blocks
+// were, from the first on. It keeps no slice, and its next call overwrites the result.
+func (s *Stack) Add(keys []uint64, tag uint32) []Match {
+	if s.matches = s.matches[:0]; len(keys) == 0 {
+		return nil
 	}
 	if s.keys.length > s.blocks+s.blocks/2+pageLength || s.runs.length >= s.buckets.length {
 		s.compact()
@@ -53,13 +73,15 @@ func (s *Stack) Add(keys []uint64) {
 	// It still counts towards that run's depth, as s.blocks does not change yet.
 	taken := 0
 	for taken < len(keys) {
-		index, found := s.unlink(keys[taken])
-		if !found {
+		from := s.find(keys[taken])
+		if *from == 0 {
 			break
 		}
+		index := int(*from - 1)
 		r := s.runs.at(index)
+		*from = r.next
 		same := s.commonLength(*r, keys[taken:])
-		s.countHits(s.blocks-s.lengths.through(index), same)
+		s.matches = append(s.matches, Match{s.blocks - s.lengths.through(index), same, r.tag})
 		s.lengths.add(index, -same)
 		if r.start += int32(same); r.start < r.end {
 			s.link(index)
@@ -68,26 +90,34 @@ func (s *Stack) Add(keys []uint64) {
 	}
 	s.blocks += len(keys) - taken
 	s.keys.pushAll(keys)
-	s.pushRun(len(keys))
+	s.pushRun(len(keys), tag)
+	return s.matches
 }
 
-func (s *Stack) commonLength(r run, keys []uint64) (length int) {
-	for length < len(keys) && length < int(r.end-r.start) && *s.keys.at(int(r.start) + length) == keys[length] {
-		length++
+// Holds returns how many leading blocks of a request are on the stack, and changes nothing.
+func (s *Stack) Holds(keys []uint64) (blocks int) {
+	for s.blocks > 0 && blocks < len(keys) {
+		from := s.find(keys[blocks])
+		if *from == 0 {
+			break
+		}
+		blocks += s.commonLength(*s.runs.at(int(*from - 1)), keys[blocks:])
 	}
-	return length
+	return blocks
 }
 
-// countHits counts one hit at each of count depths, from depth down.
-func (s *Stack) countHits(depth, count int) {
-	s.steps.extend(depth + count + 1)
-	*s.steps.at(depth)++
-	*s.steps.at(depth + count)--
+func (s *Stack) commonLength(r run, keys []uint64) int {
+	// A key names all the blocks before it, so keys agree up to a point and differ from there on.
+	most := min(len(keys), int(r.end-r.start))
+	if *s.keys.at(int(r.start) + most - 1) == keys[most-1] {
+		return most
+	}
+	return sort.Search(most, func(i int) bool { return *s.keys.at(int(r.start) + i) != keys[i] })
 }
 
 // pushRun makes a run of the last so many keys.
-func (s *Stack) pushRun(length int) {
-	s.runs.push(run{start: int32(s.keys.length - length), end: int32(s.keys.length)})
+func (s *Stack) pushRun(length int, tag uint32) {
+	s.runs.push(run{start: int32(s.keys.length - length), end: int32(s.keys.length), tag: tag})
 	s.lengths.push(length)
 	s.link(s.runs.length - 1)
 }
@@ -112,7 +142,7 @@ func (s *Stack) compact() {
 			at += len(span)
 		}
 		if r.start < r.end {
-			s.pushRun(int(r.end - r.start))
+			s.pushRun(int(r.end-r.start), r.tag)
 		}
 	}
 }
@@ -129,16 +159,15 @@ func (s *Stack) link(index int) {
 	r.next, *bucket = *bucket, link(index+1)
 }
 
-// unlink takes the run that starts with key out of its bucket.
-func (s *Stack) unlink(key uint64) (index int, found bool) {
-	for from := s.bucket(key); *from != 0; {
-		index = int(*from - 1)
-		r := s.runs.at(index)
+// find returns the link to the run that starts with key, or else the end of its bucket.
+func (s *Stack) find(key uint64) *link {
+	from := s.bucket(key)
+	for *from != 0 {
+		r := s.runs.at(int(*from - 1))
 		if *s.keys.at(int(r.start)) == key {
-			*from = r.next
-			return index, true
+			break
 		}
 		from = &r.next
 	}
-	return 0, false
+	return from
 }

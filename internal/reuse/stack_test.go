@@ -57,11 +57,22 @@ func TestEverySizeHitsAsASimulatedCacheOfThatSizeDoes(t *testing.T) {
 		}
 		requests, distinct := conversations(random, count)
 		var stack reuse.Stack
-		for _, keys := range requests {
-			stack.Add(keys)
+		var tally reuse.Tally
+		lastUse := map[uint64]uint32{}
+		for n, keys := range requests {
+			held, matched := stack.Holds(keys), 0
+			for _, m := range stack.Add(keys, uint32(n)) {
+				tally.Add(m.Depth, m.Blocks, 1)
+				matched += m.Blocks
+				require.Equal(t, lastUse[keys[matched-1]], m.Tag, "seed %d", seed)
+			}
+			require.Equal(t, matched, held, "seed %d", seed)
+			for _, key := range keys {
+				lastUse[key] = uint32(n)
+			}
 		}
 		require.Equal(t, distinct, stack.Blocks(), "seed %d", seed)
-		curve := stack.Curve()
+		curve := tally.Curve()
 		for _, size := range []int{0, 1, 2, 3 + random.IntN(10), 13 + random.IntN(50), 63 + random.IntN(100)} {
 			hits := simulate(requests, size)
 			require.Equal(t, hits, curve.Hits(int64(size)), "seed %d, size %d", seed, size)
@@ -86,14 +97,18 @@ func TestMemoryStaysUnder64BytesForEachDistinctBlock(t *testing.T) {
 		for _, distinct := range []int{100_000, 135_000, 180_000} {
 			keys, before := make([]uint64, length), liveHeap()
 			var stack reuse.Stack
+			var tally reuse.Tally
 			for first := 0; first < 4*distinct; first += length {
 				for i := range keys {
 					keys[i] = uint64(first%distinct + i)
 				}
-				stack.Add(keys)
+				for _, m := range stack.Add(keys, 0) {
+					tally.Add(m.Depth, m.Blocks, 1)
+				}
 			}
 			assert.Less(t, (liveHeap()-before)/distinct, 64, "%d blocks in requests of %d", distinct, length)
 			assert.Equal(t, distinct, stack.Blocks())
+			assert.EqualValues(t, 3*distinct, tally.Curve().Hits(math.MaxInt64))
 		}
 	}
 }

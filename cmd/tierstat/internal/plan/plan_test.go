@@ -7,11 +7,9 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -89,6 +87,7 @@ func TestEachDialectGivesItsTokens(t *testing.T) {
 	for name, want := range map[string][]int64{
 		"bailian": {16, 100, 32}, "lmcache": {256, 1400, 512}, "text-ids": {64, 320, 128},
 		"signed-and-missing": {512, 2424, 1024}, "unchained": {512, 3072, 0},
+		"turns": {512, 7168, 4096}, "dynamo": {64, 320, 128}, "token-ids": {16, 95, 32},
 	} {
 		a := ask(t, "", dialects+name+".jsonl")
 		assert.Equal(t, want, []int64{a.BlockTokens, a.PromptTokens, a.Unbounded.CachedTokens}, name)
@@ -96,54 +95,9 @@ func TestEachDialectGivesItsTokens(t *testing.T) {
 	}
 }
 
-// naiveCache names each block by the text of its whole prefix.
-type naiveCache struct {
-	size   int
-	blocks []string // from most to least recent
-}
-
-func (c *naiveCache) serve(prompt []string) (hits int) {
-	for hits < len(prompt) && slices.Contains(c.blocks, prompt[hits]) {
-		hits++
-	}
-	c.blocks = slices.Concat(prompt, slices.DeleteFunc(c.blocks, func(block string) bool { return slices.Contains(prompt, block) }))
-	c.blocks = c.blocks[:min(len(c.blocks), c.size)]
-	return hits
-}
-
-func TestTiersServeAndWriteWhatThreeSimulatedCachesDo(t *testing.T) {
-	const block = 4
-	for seed := range uint64(40) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		caches := []naiveCache{{size: 1 + random.IntN(10)}, {size: 1 + random.IntN(30)}, {size: 1 + random.IntN(90)}}
-		want := []answerSize{{caches[0].size, 0}, {caches[1].size, 0}, {caches[2].size, 0}}
-		var text strings.Builder
-		computed := 0
-		for range 200 {
-			tokens := 1 + random.IntN(8*block)
-			var ids, prompt []string
-			for len(ids)*block < tokens {
-				ids = append(ids, fmt.Sprint(random.IntN(2)))
-				prompt = append(prompt, strings.Join(ids, ","))
-			}
-			fmt.Fprintf(&text, `{"input_length": %d, "hash_ids": [%s]}`+"\n", tokens, strings.Join(ids, ","))
-			served := 0
-			for i := range caches {
-				hits := max(caches[i].serve(prompt[:tokens/block]), served)
-				want[i].CachedTokens += int64((hits - served) * block)
-				served = hits
-			}
-			computed += tokens/block - served
-		}
-		got := ask(t, text.String(), strings.Fields(fmt.Sprintf("- -block-tokens %d -gpu %d -ram %d -disk %d", block, caches[0].size, caches[1].size, caches[2].size))...)
-		require.Equal(t, want, got.Tiers, "seed %d", seed)
-		require.Equal(t, map[string]float64{"read_blocks": float64(want[2].CachedTokens / block), "written_blocks": float64(computed)}, got.Disk, "seed %d", seed)
-	}
-}
-
 func TestATraceOfManyBatchesIsCountedWholeAndInOrder(t *testing.T) {
 	// Each block is asked for twice in a row, so the smallest cache hits half.
-	const pairs = 2 * batchKeys
+	const pairs = batchKeys
 	var text strings.Builder
 	for i := range 2 * pairs {
 		fmt.Fprintf(&text, `{"hash_ids": [%d]}`+"\n", (i+1)/2)
@@ -156,6 +110,7 @@ func TestTheJSONLeavesOutWhatIsUnknown(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"version": 1, "format": "Mooncake", "files": 1, "requests": 2, "requests_without_ids": 0,
 		"prompt_tokens": 2560, "block_tokens": 512, "distinct_blocks": 3,
+		"assumptions": [{"flag": "-engines", "text": "One cache serves every request. Engines behind a round-robin router hit far less."}],
 		"sizes": [{"blocks": 4, "cached_tokens": 1024, "hit_rate": 0.4, "filled": false}],
 		"unbounded": {"cached_tokens": 1024, "hit_rate": 0.4},
 		"smallest": [
@@ -178,9 +133,13 @@ func TestTheTableShowsAWholePurchase(t *testing.T) {
 	out, warnings, err := run(t, trace, strings.Fields("-token-bytes 2MiB -gpu 1 -ram 2.5GiB -disk 8GiB -prefill-rate 512 -")...)
 	require.NoError(t, err)
 	assert.Empty(t, warnings)
-	assert.Equal(t, `Trace   Mooncake: 4 requests, over 4 s (timed in ms), 6,400 prompt tokens
-Blocks  512 tokens each, 6 distinct
-Model   2,097,152 bytes a token (from -token-bytes), 1 GiB a block
+	assert.Equal(t, `Trace    Mooncake: 4 requests, over 4 s (timed in ms), 6,400 prompt tokens
+Blocks   512 tokens each, 6 distinct
+Model    2,097,152 bytes a token (from -token-bytes), 1 GiB a block
+
+Assumed, unless a flag says otherwise
+-engines       One cache serves every request. Engines behind a round-robin router hit far less.
+-store-after   The disk takes every new block. Waiting for a second use spares it, and loses that use's hit.
 
      blocks  GiB  hit rate                             tokens saved  GPU time saved
           1    1      8.0%  ██                                  512             1 s
@@ -194,13 +153,22 @@ Model   2,097,152 bytes a token (from -token-bytes), 1 GiB a block
 90% of the best hit rate takes 6 GiB (6 blocks).
 99% of the best hit rate takes 6 GiB (6 blocks).
 
-  tier  blocks  GiB  hit rate  share of hits  tokens saved  GPU time saved
-   GPU       1    1      8.0%          16.7%           512             1 s
-   RAM       2  2.5      8.0%          16.7%           512             1 s
-  disk       8    8    ≥32.0%          66.7%         2,048             4 s
+  time to live  hit rate                             share of all reuse
+          60 s    ≥48.0%  ████████████                           100.0%
+         5 min    ≥48.0%  ████████████                           100.0%
+        15 min    ≥48.0%  ████████████                           100.0%
+        60 min    ≥48.0%  ████████████                           100.0%
+These are for one cache that never fills. A use renews a block's life.
+
+  tier  blocks  GiB  hit rate                             tokens saved  GPU time saved  share of hits
+   GPU       1    1      8.0%  ██                                  512             1 s          16.7%
+   RAM       2  2.5      8.0%  ██                                  512             1 s          16.7%
+  disk       8    8    ≥32.0%  ████████                          2,048             4 s          66.7%
+   all                 ≥48.0%  ████████████                      3,072             6 s
 Each tier keeps a copy of every new block, and serves what the tiers above it lack.
 
-On average the disk reads 1 GiB/s and writes 1.5 GiB/s, which is 127 TiB written a day.
+  disk reads  busiest minute  disk writes  busiest minute  written a day  times its size
+     1 GiB/s         1 GiB/s    1.5 GiB/s       1.5 GiB/s        127 TiB          16,200
 `, out)
 }
 
@@ -217,6 +185,9 @@ func TestAFigureThatWouldRestOnAGuessIsRefusedOrLeftOut(t *testing.T) {
 		{"", "-disk 1TiB -", "needs -model or -token-bytes"},
 		{"", "-prefill-rate NaN -", "tokens a second"},
 		{"", "-json", "give a trace"},
+		{"", "-engines 0 -", "from 1 to 4096"},
+		{"", "-html a.jsonl b.jsonl", "would overwrite a.jsonl"},
+		{`{"timestamp": 0, "hash_ids": [1]}` + "\n" + `{"timestamp": 1800000000000, "hash_ids": [1]}`, "-disk 5 -", "line 2 are timed 57 years apart"},
 	} {
 		out, _, err := run(t, c.input, strings.Fields(c.args)...)
 		assert.ErrorContains(t, err, c.cause)

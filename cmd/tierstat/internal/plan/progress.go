@@ -6,9 +6,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/tierstat/tierstat/internal/trace"
+	"github.com/tierstat/tierstat/internal/view"
 )
 
 // showProgress starts to report on a run once it has taken half a second. On a
@@ -43,9 +42,9 @@ func showProgress(w io.Writer, progress func() trace.Progress) (stop func()) {
 
 func describeProgress(p trace.Progress) string {
 	if p.Total == 0 {
-		return "reading: " + humanize.IBytes(uint64(p.Read))
+		return "reading: " + view.Bytes(float64(p.Read))
 	}
-	return fmt.Sprintf("reading: %d%% of %s", min(100*p.Read/p.Total, 100), humanize.IBytes(uint64(p.Total)))
+	return fmt.Sprintf("reading: %d%% of %s", min(100*p.Read/p.Total, 100), view.Bytes(float64(p.Total)))
 }
 
 func isTerminal(w io.Writer) bool {

@@ -11,26 +11,34 @@ import (
 
 	"github.com/tierstat/tierstat/cmd/tierstat/internal/cli"
 	"github.com/tierstat/tierstat/cmd/tierstat/internal/sizing"
+	"github.com/tierstat/tierstat/internal/simulate"
 )
 
 // result is the answer, as -json prints it. A figure that is unknown is left out.
 type result struct {
-	Version        int         `json:"version"`
-	Format         string      `json:"format"`
-	Files          int         `json:"files"`
-	Requests       int64       `json:"requests"`
-	WithoutIDs     int64       `json:"requests_without_ids"`
-	SpanSeconds    float64     `json:"span_seconds,omitzero"`
-	PromptTokens   int64       `json:"prompt_tokens"`
-	BlockTokens    int64       `json:"block_tokens"`
-	TokenBytes     int64       `json:"token_bytes,omitzero"`
-	DistinctBlocks int64       `json:"distinct_blocks"`
-	Sizes          []size      `json:"sizes"`
-	Unbounded      savings     `json:"unbounded"`
-	Smallest       []milestone `json:"smallest"`
-	Tiers          []tier      `json:"tiers,omitzero"`
-	Disk           *traffic    `json:"disk,omitzero"`
-	Warnings       []string    `json:"warnings,omitzero"`
+	Version        int          `json:"version"`
+	Format         string       `json:"format"`
+	Files          int          `json:"files"`
+	Requests       int64        `json:"requests"`
+	WithoutIDs     int64        `json:"requests_without_ids"`
+	SpanSeconds    float64      `json:"span_seconds,omitzero"`
+	PromptTokens   int64        `json:"prompt_tokens"`
+	BlockTokens    int64        `json:"block_tokens"`
+	TokenBytes     int64        `json:"token_bytes,omitzero"`
+	AttentionBytes *int64       `json:"attention_token_bytes,omitzero"`
+	StateBytes     *int64       `json:"state_bytes,omitzero"`
+	StateEvery     int64        `json:"state_every_tokens,omitzero"`
+	Bits           int64        `json:"kv_bits,omitzero"`
+	DistinctBlocks int64        `json:"distinct_blocks"`
+	Assumptions    []assumption `json:"assumptions,omitzero"`
+	Sizes          []size       `json:"sizes"`
+	Unbounded      savings      `json:"unbounded"`
+	Smallest       []milestone  `json:"smallest"`
+	ReuseWithin    []reuse      `json:"reuse_within,omitzero"`
+	Tiers          []tier       `json:"tiers,omitzero"`
+	Disk           *traffic     `json:"disk,omitzero"`
+	Fleet          *fleet       `json:"fleet,omitzero"`
+	Warnings       []string     `json:"warnings,omitzero"`
 
 	measured measurement
 	options  options
@@ -61,48 +69,44 @@ type milestone struct {
 	size
 }
 
-// tier's savings are for the hits that no tier above it had.
-type tier struct {
-	Name string `json:"name"`
-	size
-	ShareOfHits float64 `json:"share_of_hits"`
-}
-
-// traffic is what the disk moves. The rates need a model and a time span.
-type traffic struct {
-	ReadBlocks    int64    `json:"read_blocks"`
-	WrittenBlocks int64    `json:"written_blocks"`
-	ReadRate      *float64 `json:"read_bytes_per_second,omitzero"`
-	WriteRate     *float64 `json:"write_bytes_per_second,omitzero"`
-	WrittenPerDay *float64 `json:"written_bytes_per_day,omitzero"`
+// reuse is what a cache that never fills would hit with a time to live.
+type reuse struct {
+	Seconds      float64 `json:"seconds"`
+	CachedTokens int64   `json:"cached_tokens"`
 }
 
 func newResult(m measurement, o options) (*result, error) {
 	r := &result{
 		Version: 1, Format: strings.Join(m.Formats, " and "), Files: m.Files,
 		Requests: m.Requests, WithoutIDs: m.WithoutIDs, PromptTokens: m.promptTokens,
-		BlockTokens: int64(m.BlockTokens), TokenBytes: o.model.TokenBytes, DistinctBlocks: m.distinctBlocks,
-		Smallest: []milestone{}, Warnings: m.Warnings(), measured: m, options: o,
+		BlockTokens: int64(m.BlockTokens), DistinctBlocks: m.PromptBlocks,
+		TokenBytes: o.model.TokenBytes, StateEvery: o.model.StateEvery, Bits: o.model.Bits,
+		Warnings: m.Warnings(), measured: m, options: o,
+	}
+	if o.model.Checkpoint != nil {
+		r.AttentionBytes, r.StateBytes = &o.model.One.Attention, &o.model.One.State
 	}
 	if m.TimeDoubt == nil {
 		r.SpanSeconds = m.Span.Seconds()
 	}
-	if err := r.checkAssumptions(); err != nil {
+	if err := r.refuseGuesses(); err != nil {
 		return nil, err
 	}
-	best := m.curve.Hits(math.MaxInt64)
-	r.Unbounded = r.savingsOf(best)
-	for _, percent := range []int64{50, 90, 99} {
-		if blocks := m.curve.Smallest((best*percent + 99) / 100); blocks > 0 {
-			r.Smallest = append(r.Smallest, milestone{percent, r.sizeOf(blocks)})
-		}
+	if err := r.addSizes(); err != nil {
+		return nil, err
 	}
-	return r, cmp.Or(r.addSizes(), r.addTiers())
+	r.Unbounded, r.Smallest = r.savingsOf(m.Single.Hits(math.MaxInt64)), r.milestones(m.Single)
+	r.Tiers, r.Disk = r.tiersOf(m.Single), r.trafficOf(m.Single)
+	r.addReuse()
+	r.addFleet()
+	r.addAssumptions()
+	r.warnOfIdleFlags()
+	return r, nil
 }
 
-// checkAssumptions refuses to give bytes or bandwidth that would rest on a guess.
-func (r *result) checkAssumptions() error {
-	if r.DistinctBlocks > (1<<62)/max(r.blockBytes(), 1) {
+// refuseGuesses refuses to give bytes or bandwidth that would rest on a guess.
+func (r *result) refuseGuesses() error {
+	if r.measured.Single.Room() > (1<<62)/max(r.blockBytes(), 1) {
 		return fmt.Errorf("blocks of %d bytes make the trace larger than the limit of 4 EiB", r.blockBytes())
 	}
 	if !r.measured.BlockSizeKnown && r.DistinctBlocks > 0 {
@@ -115,43 +119,73 @@ func (r *result) checkAssumptions() error {
 	if r.measured.SeveralModels && r.TokenBytes > 0 {
 		r.Warnings = append(r.Warnings, "the trace names several models, and all are sized as the one given")
 	}
-	if r.options.disk != (sizing.Size{}) {
+	if r.options.given["disk"] {
 		return r.measured.TimeDoubt
 	}
 	return nil
 }
 
+// warnOfIdleFlags names the flags that were given and could change nothing.
+func (r *result) warnOfIdleFlags() {
+	for _, f := range []struct {
+		name, cause string
+		idle        bool
+	}{
+		{"sessions", "the trace has no agent sessions or turns", r.measured.Sessions == 0},
+		{"cache-output", "the trace gives no generated text, which belongs in output_length", r.measured.outputTokens == 0},
+		{"exclusive", "it needs two of -gpu, -ram and -disk", len(r.Tiers) < 2},
+		{"state-every", "the model has no state", r.StateEvery == 0},
+	} {
+		if f.idle && r.options.given[f.name] {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("-%s changes nothing: %s", f.name, f.cause))
+		}
+	}
+}
+
 func (r *result) blockBytes() int64 { return r.BlockTokens * r.TokenBytes }
 
-func (r *result) savingsOf(hits int64) savings {
-	s := savings{CachedTokens: hits * r.BlockTokens}
-	s.HitRate = share(s.CachedTokens, r.PromptTokens)
+// rate returns the share of the prompt tokens that so many are.
+func (r *result) rate(tokens int64) float64 { return share(tokens, r.PromptTokens) }
+
+func share(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }
+
+func (r *result) savingsOf(tokens int64) savings {
+	s := savings{CachedTokens: tokens, HitRate: r.rate(tokens)}
 	if r.options.prefillRate > 0 {
-		seconds := float64(s.CachedTokens) / r.options.prefillRate
+		seconds := float64(tokens) / r.options.prefillRate
 		s.GPUSeconds = &seconds
 	}
 	return s
 }
 
-func share(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }
-
-func (r *result) sizeOf(blocks int64) size {
-	bytes := blocks * r.blockBytes()
-	return size{space{blocks, bytes, bytes}, r.savingsOf(r.measured.curve.Hits(blocks)), blocks <= r.DistinctBlocks}
+func (r *result) spaceOf(blocks int64) space {
+	return space{blocks, blocks * r.blockBytes(), blocks * r.blockBytes()}
 }
 
-// sizeAsked checks a size that a flag gave.
-func (r *result) sizeAsked(asked sizing.Size) (size, error) {
-	if _, err := (sizing.Sizes{asked}).Blocks(r.blockBytes()); err != nil {
-		return size{}, err
+// spaceAsked checks a size that a flag gave.
+func spaceAsked(asked sizing.Size, blockBytes int64) (space, error) {
+	if _, err := (sizing.Sizes{asked}).Blocks(blockBytes); err != nil {
+		return space{}, err
 	}
-	blocks := asked.Blocks(r.blockBytes())
-	if blocks > math.MaxInt64/max(r.blockBytes(), 1) {
-		return size{}, cli.Usagef("the size %s is over 8 EiB; a size without a unit is in blocks", asked)
+	blocks := asked.Blocks(blockBytes)
+	if blocks > math.MaxInt64/max(blockBytes, 1) {
+		return space{}, cli.Usagef("the size %s is over 8 EiB; a size without a unit is in blocks", asked)
 	}
-	s := r.sizeOf(blocks)
-	s.budget = asked.Bytes(r.blockBytes())
-	return s, nil
+	return space{blocks, blocks * blockBytes, asked.Bytes(blockBytes)}, nil
+}
+
+func (r *result) sizeOf(o simulate.Outcome, s space) size {
+	return size{s, r.savingsOf(o.Hits(s.Blocks)), s.Blocks <= o.Room()}
+}
+
+func (r *result) milestones(o simulate.Outcome) []milestone {
+	all, best := []milestone{}, o.Hits(math.MaxInt64)
+	for _, percent := range []int64{50, 90, 99} {
+		if blocks := o.Smallest((best*percent + 99) / 100); blocks > 0 {
+			all = append(all, milestone{percent, r.sizeOf(o, r.spaceOf(blocks))})
+		}
+	}
+	return all
 }
 
 func (r *result) addSizes() error {
@@ -159,11 +193,11 @@ func (r *result) addSizes() error {
 		r.addDoublingSizes()
 	}
 	for _, asked := range r.options.sizes {
-		s, err := r.sizeAsked(asked)
+		s, err := spaceAsked(asked, r.blockBytes())
 		if err != nil {
 			return err
 		}
-		r.Sizes = append(r.Sizes, s)
+		r.Sizes = append(r.Sizes, r.sizeOf(r.measured.Single, s))
 	}
 	slices.SortStableFunc(r.Sizes, func(a, b size) int { return cmp.Compare(a.Blocks, b.Blocks) })
 	r.Sizes = slices.CompactFunc(r.Sizes, func(a, b size) bool { return a.Blocks == b.Blocks })
@@ -171,54 +205,31 @@ func (r *result) addSizes() error {
 }
 
 // addDoublingSizes adds powers of two, of bytes or else of blocks, down from the
-// first that holds the whole trace.
+// first at which no engine evicts.
 func (r *result) addDoublingSizes() {
 	const rows = 14
-	unit := max(r.blockBytes(), 1)
-	for budget := int64(1) << bits.Len64(uint64(max(r.DistinctBlocks, 1)*unit-1)); budget >= unit && len(r.Sizes) < rows; budget /= 2 {
-		s := r.sizeOf(budget / unit)
+	unit, room := max(r.blockBytes(), 1), int64(1)
+	for _, a := range r.arrangements() {
+		room = max(room, a.Room())
+	}
+	for budget := int64(1) << bits.Len64(uint64(room*unit-1)); budget >= unit && len(r.Sizes) < rows; budget /= 2 {
+		s := r.spaceOf(budget / unit)
 		if r.TokenBytes > 0 {
 			s.budget = budget
 		}
-		r.Sizes = append(r.Sizes, s)
+		r.Sizes = append(r.Sizes, r.sizeOf(r.measured.Single, s))
 	}
 }
 
-// addTiers models tiers that each keep a copy of every new block, as vLLM's do.
-// A tier then adds only the hits between the largest size above it and its own.
-func (r *result) addTiers() error {
-	var hitsAbove, diskHits int64
-	for _, given := range []struct {
-		name string
-		size sizing.Size
-	}{{"gpu", r.options.gpu}, {"ram", r.options.ram}, {"disk", r.options.disk}} {
-		if given.size == (sizing.Size{}) {
-			continue
-		}
-		s, err := r.sizeAsked(given.size)
-		if err != nil {
-			return err
-		}
-		own := max(r.measured.curve.Hits(s.Blocks)-hitsAbove, 0)
-		s.savings, hitsAbove, diskHits = r.savingsOf(own), hitsAbove+own, own
-		r.Tiers = append(r.Tiers, tier{Name: given.name, size: s})
+// addReuse needs times that are known, and nearly all in order.
+func (r *result) addReuse() {
+	if r.SpanSeconds == 0 {
+		return
+	} else if r.measured.Late > r.Requests/100 {
+		r.Warnings = append(r.Warnings, "reuse by age is left out, as the requests are far from the order of their times; sort them by timestamp")
+		return
 	}
-	for i, t := range r.Tiers {
-		r.Tiers[i].ShareOfHits = share(t.CachedTokens, hitsAbove*r.BlockTokens)
+	for i, lifetime := range simulate.Lifetimes {
+		r.ReuseWithin = append(r.ReuseWithin, reuse{lifetime.Seconds(), r.measured.Within[i]})
 	}
-	if r.options.disk != (sizing.Size{}) {
-		r.Disk = r.diskTraffic(diskHits, r.measured.wholeBlocks-hitsAbove)
-	}
-	return nil
-}
-
-func (r *result) diskTraffic(read, written int64) *traffic {
-	t := &traffic{ReadBlocks: read, WrittenBlocks: written}
-	if r.TokenBytes > 0 && r.SpanSeconds > 0 {
-		blockRate := float64(r.blockBytes()) / r.SpanSeconds
-		reads, writes := float64(read)*blockRate, float64(written)*blockRate
-		daily := writes * 24 * 60 * 60
-		t.ReadRate, t.WriteRate, t.WrittenPerDay = &reads, &writes, &daily
-	}
-	return t
 }
