@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tierstat/tierstat/jobs"
+	"github.com/tierstat/tierstat/lookup"
 	"github.com/tierstat/tierstat/tiering"
 )
 
@@ -31,14 +32,15 @@ type Cache struct {
 	poller  *jobs.Poller[*transfer]
 
 	// mu is never held during I/O, or while chunks are computed or checked.
-	mu      sync.Mutex
-	ram     *ram
-	latest  recency // the highest that any chunk has
-	tally   Tally
-	open    int           // jobs in flight
-	drained chan struct{} // closed when open returns to zero
-	overdue int           // open promotions that a request gave up waiting for
-	closed  bool
+	mu       sync.Mutex
+	ram      *ram
+	latest   recency   // the highest that any chunk has
+	arrivals []arrival // within Config.TTL
+	tally    Tally
+	open     int           // jobs in flight
+	drained  chan struct{} // closed when open returns to zero
+	overdue  int           // open promotions that a request gave up waiting for
+	closed   bool
 }
 
 // Tally is what the cache has counted for itself, without the tracker. When
@@ -98,6 +100,16 @@ func (c *Cache) Tally() Tally {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.tally
+}
+
+// Holds returns how many leading keys are in RAM or on disk. It records nothing.
+func (c *Cache) Holds(keys []lookup.Key) (chunks int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for chunks < len(keys) && (c.ram.chunks[keys[chunks]] != nil || c.disk != nil && c.disk.slots.holds(keys[chunks])) {
+		chunks++
+	}
+	return chunks
 }
 
 // SetFault makes the disk behave as fault says from now on, or until the next

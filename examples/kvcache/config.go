@@ -34,6 +34,10 @@ type Config struct {
 	Patience time.Duration
 	// JobTimeout is how long a job stays in flight before it fails.
 	JobTimeout time.Duration
+	// TTL is how long a chunk that no request names is kept; zero is for ever.
+	TTL time.Duration `json:",omitempty"`
+	// Fleet is the tracker's option of that name.
+	Fleet *tiering.Fleet `json:"-"`
 	// Faults injects trouble into the disk.
 	Faults FaultPlan
 	// OnJobFailure, if set, is told why each failed "promotion" or "cascade"
@@ -67,6 +71,7 @@ func (c *Config) RegisterFlags(flags *flag.FlagSet) {
 	flags.IntVar(&c.TimeOneIn, "time-one-in", c.TimeOneIn, "time the lookups of one request in `n`")
 	flags.DurationVar(&c.Patience, "patience", c.Patience, "how long a request waits for the disk before it goes on without")
 	flags.DurationVar(&c.JobTimeout, "job-timeout", c.JobTimeout, "how long a disk job stays in flight before it fails")
+	flags.DurationVar(&c.TTL, "ttl", c.TTL, "drop a chunk that no request has named for this long (default: never)")
 	c.Faults.registerFlags(flags)
 }
 
@@ -99,6 +104,8 @@ func (c Config) Validate() error {
 		return fmt.Errorf("-time-one-in must not be negative, got %d", c.TimeOneIn)
 	case c.Patience <= 0:
 		return fmt.Errorf("-patience must be positive, got %v", c.Patience)
+	case c.TTL < 0:
+		return fmt.Errorf("-ttl must not be negative, got %v", c.TTL)
 	case c.JobTimeout <= 0:
 		return fmt.Errorf("-job-timeout must be positive, got %v", c.JobTimeout)
 	case c.DiskChunks == 0 && len(c.Faults.Faults) > 0:
@@ -108,7 +115,7 @@ func (c Config) Validate() error {
 }
 
 func (c Config) tracker() tiering.Config {
-	config := tiering.Config{PrimaryChunks: c.PrimaryChunks, ChunkBytes: int64(c.ChunkBytes), TimeOneIn: c.TimeOneIn}
+	config := tiering.Config{PrimaryChunks: c.PrimaryChunks, ChunkBytes: int64(c.ChunkBytes), TimeOneIn: c.TimeOneIn, Fleet: c.Fleet}
 	if c.DiskChunks == 0 {
 		return config
 	}

@@ -37,11 +37,16 @@ func (o *evictionOrder) remove(p *place) {
 	}
 }
 
-func (o *evictionOrder) removeOldest() lookup.Key {
+func (o *evictionOrder) oldest() *place {
 	for top := (*o)[0]; top.filed != top.used; top = (*o)[0] {
 		top.filed = top.used
 		heap.Fix(o, 0)
 	}
+	return (*o)[0]
+}
+
+func (o *evictionOrder) removeOldest() lookup.Key {
+	o.oldest()
 	return heap.Pop(o).(*place).key
 }
 

@@ -80,6 +80,7 @@ func (r *request) accept() error {
 	r.tally.RequestedChunks += uint64(len(keys))
 	r.latest += recency(len(keys))
 	r.first = r.latest
+	r.expire()
 	r.ram.touch(keys, r.first)
 	if r.disk != nil {
 		r.disk.slots.touch(keys, r.first)

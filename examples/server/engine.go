@@ -16,16 +16,16 @@ import (
 	"github.com/tierstat/tierstat/examples/workload"
 )
 
-// engine runs requests against the cache, from the workload and from HTTP
+// engine runs requests against the caches, from the workload and from HTTP
 // alike, no more than -concurrency at once.
 type engine struct {
-	cache  *kvcache.Cache
+	caches *cluster
 	turns  *semaphore.Weighted
 	tracer trace.Tracer
 }
 
-func newEngine(cache *kvcache.Cache, concurrency int, tracer trace.Tracer) *engine {
-	return &engine{cache: cache, turns: semaphore.NewWeighted(int64(concurrency)), tracer: tracer}
+func newEngine(caches *cluster, concurrency int, tracer trace.Tracer) *engine {
+	return &engine{caches: caches, turns: semaphore.NewWeighted(int64(concurrency)), tracer: tracer}
 }
 
 // serve waits for a turn, then runs one request.
@@ -41,7 +41,7 @@ func (e *engine) useTurn(ctx context.Context, name string, kind trace.SpanKind, 
 	defer e.turns.Release(1)
 	ctx, span := e.tracer.Start(ctx, name, trace.WithSpanKind(kind))
 	defer span.End()
-	outcome, err := e.cache.ServePrompt(ctx, kvcache.Prompt{
+	outcome, err := e.caches.route(request.Keys).ServePrompt(ctx, kvcache.Prompt{
 		Keys: request.Keys, Tokens: request.Tokens, ChunkTokens: request.BlockTokens, Class: request.Class,
 	})
 	if err != nil {

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"net"
 	"net/http"
+	"strconv"
 	"time"
 
 	"go.opentelemetry.io/otel/propagation"
@@ -26,23 +28,28 @@ func routes(ctx context.Context, e *engine, reading trace.Options, scrape http.H
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", scrape)
 	mux.HandleFunc("GET /stats", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, e.cache.Tracker().Stats())
+		writeJSON(w, e.caches.Stats())
 	})
-	mux.HandleFunc("GET /tally", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, e.cache.Tally())
+	mux.HandleFunc("GET /tally", func(w http.ResponseWriter, r *http.Request) {
+		i, err := strconv.Atoi(cmp.Or(r.FormValue("engine"), "0"))
+		if err != nil || i < 0 || i >= len(e.caches.caches) {
+			http.Error(w, "there is no such engine", http.StatusNotFound)
+			return
+		}
+		writeJSON(w, e.caches.caches[i].Tally())
 	})
 	table := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		_, _ = w.Write([]byte(e.cache.Tracker().Stats().String()))
+		_, _ = w.Write([]byte(e.caches.Stats().String()))
 	})
-	mux.Handle("GET /{$}", page.NewHandler(ctx, e.cache.Tracker(), page.Options{
-		Title: "Example server", Text: table, Waiting: "Waiting for the first request: POST one to /requests, or point tierbench at this server with -target.",
+	mux.Handle("GET /{$}", page.NewHandler(ctx, e.caches, page.Options{
+		Title: "Example server", Text: table, Engines: e.caches.engines, Waiting: "Waiting for the first request: POST one to /requests, or point tierbench at this server with -target.",
 	}))
 	mux.HandleFunc("POST /requests", func(w http.ResponseWriter, r *http.Request) {
 		e.postRequest(w, r, reading)
 	})
 	mux.HandleFunc("POST /clear", func(w http.ResponseWriter, _ *http.Request) {
-		e.cache.Clear()
+		e.caches.clear()
 		w.WriteHeader(http.StatusNoContent)
 	})
 	// A web page that the operator visits must not be able to post here.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tierstat/tierstat/examples/kvcache"
 	"github.com/tierstat/tierstat/internal/testkit/servertest"
 )
 
@@ -22,13 +21,13 @@ func BenchmarkHTTP(b *testing.B) {
 	// Every id fits in RAM, so that a repeat times no disk.
 	o, err := parseOptions([]string{"-primary-chunks", "100000", "-dir", b.TempDir()}, io.Discard)
 	require.NoError(b, err)
-	cache, err := kvcache.Open(o.cache)
+	caches, err := openCluster(o.cache, 1, roundRobin)
 	require.NoError(b, err)
-	defer cache.Close()
-	exports, err := startExports(b.Context(), o, cache.Tracker(), nil)
+	defer caches.close()
+	exports, err := startExports(b.Context(), o, caches, nil)
 	require.NoError(b, err)
 	defer exports.close()
-	listening := httptest.NewServer(routes(b.Context(), newEngine(cache, o.concurrency, exports.tracer), o.reading, exports.scrape))
+	listening := httptest.NewServer(routes(b.Context(), newEngine(caches, o.concurrency, exports.tracer), o.reading, exports.scrape))
 	defer listening.Close()
 	server := servertest.Server{URL: listening.URL}
 
@@ -40,7 +39,7 @@ func BenchmarkHTTP(b *testing.B) {
 		body, err := json.Marshal(map[string][]uint64{"hash_ids": ids})
 		require.NoError(b, err)
 		answer := server.Post(b, ids...)
-		require.NoError(b, cache.Drain(b.Context()))
+		require.NoError(b, caches.caches[0].Drain(b.Context()))
 		name := fmt.Sprintf("post/%d/", count)
 		b.Run(name+"server", roundTrips(http.MethodPost, server.URL+"/requests", body))
 		b.Run(name+"bare", roundTrips(http.MethodPost, answering(b, answer, discard), body))

@@ -75,21 +75,25 @@ func run(o options, out *log.Logger) (err error) {
 
 	o.cache.Faults.Notify = func(fault kvcache.Fault) { out.Printf("disk fault: %s", fault) }
 	o.cache.OnJobFailure = newFailureLog(log.Default()).add
-	cache, err := kvcache.Open(o.cache)
+	caches, err := openCluster(o.cache, o.engines, o.routing)
 	if err != nil {
 		return err
 	}
-	exports, err := startExports(ctx, o, cache.Tracker(), report)
+	exports, err := startExports(ctx, o, caches, report)
 	if err != nil {
-		return errors.Join(err, cache.Close())
+		return errors.Join(err, caches.close())
 	}
-	e := newEngine(cache, o.concurrency, exports.tracer)
+	e := newEngine(caches, o.concurrency, exports.tracer)
 	out.Printf("listening on http://%s (GET /metrics, GET /stats, POST /requests)", listener.Addr())
 	out.Printf("cache: %d chunks in RAM and %d on disk, of %d bytes each", o.cache.PrimaryChunks, o.cache.DiskChunks, o.cache.ChunkBytes)
+	if o.engines > 1 {
+		out.Printf("%d engines have such a cache each, with -routing %s", o.engines, o.routing)
+	}
 
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return serveHTTP(ctx, listener, routes(ctx, e, o.reading, exports.scrape)) })
-	tasks.Go(func() error { printTables(ctx, cache, o.interval, out); return nil })
+	tasks.Go(func() error { printTables(ctx, caches, o.interval, out); return nil })
+	tasks.Go(func() error { caches.clearEvery(ctx, o.clearEvery); return nil })
 	switch {
 	case trace != nil:
 		tasks.Go(func() error { return trace.replay(ctx, e, o.speed) })
@@ -102,8 +106,8 @@ func run(o options, out *log.Logger) (err error) {
 	// exports, so that their last figures include the jobs that it fails.
 	grace, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
 	defer cancel()
-	_ = cache.Drain(grace)
-	if err = errors.Join(err, cache.Close(), exports.close()); err == nil {
+	_ = caches.drain(grace)
+	if err = errors.Join(err, caches.close(), exports.close()); err == nil {
 		out.Print("stopped")
 	}
 	return err

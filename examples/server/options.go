@@ -19,6 +19,9 @@ type options struct {
 	listen      string
 	cache       kvcache.Config
 	concurrency int
+	engines     int
+	routing     string
+	clearEvery  time.Duration
 
 	trace     string
 	reading   trace.Options
@@ -37,6 +40,9 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags := flag.NewFlagSet("server", flag.ContinueOnError)
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:2112", "`address` to serve on; port 0 picks a free one")
 	flags.IntVar(&o.concurrency, "concurrency", 8, "requests at once; at 1, a request's jobs end before the next begins")
+	flags.IntVar(&o.engines, "engines", 1, "engines, each with a cache of its own")
+	flags.StringVar(&o.routing, "routing", roundRobin, "how a request finds its engine: "+roundRobin+" or "+byPrefix)
+	flags.DurationVar(&o.clearEvery, "clear-every", 0, "empty the cache this often, as new weights would (default: never)")
 	flags.StringVar(&o.trace, "trace", "", "replay this trace `file` or folder, or - for standard input, in place of the built-in workload")
 	o.reading.RegisterFlags(flags)
 	generator := flags.String("workload", "chat", "built-in workload: "+workload.GeneratorNames+"; none only serves")
@@ -60,6 +66,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	}
 	given := map[string]bool{}
 	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	o.routing = strings.ToLower(o.routing)
 	generate := !strings.EqualFold(*generator, "none")
 
 	switch {
@@ -69,6 +76,12 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 		return o, errors.New("-listen needs an address, such as 127.0.0.1:2112")
 	case o.concurrency < 1:
 		return o, fmt.Errorf("-concurrency must be at least 1, got %d", o.concurrency)
+	case o.engines < 1 || o.engines > maxEngines:
+		return o, fmt.Errorf("-engines must be from 1 to %d, got %d", maxEngines, o.engines)
+	case o.routing != roundRobin && o.routing != byPrefix:
+		return o, fmt.Errorf("-routing must be %s or %s, got %q", roundRobin, byPrefix, o.routing)
+	case o.clearEvery < 0:
+		return o, fmt.Errorf("-clear-every must not be negative, got %v", o.clearEvery)
 	case o.speed < 0 || math.IsNaN(o.speed) || math.IsInf(o.speed, 0):
 		return o, fmt.Errorf("-speed must be 0 or a positive number, got %v", o.speed)
 	case o.interval <= 0:

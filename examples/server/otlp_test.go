@@ -180,11 +180,11 @@ func TestUnknownOTELValuesAreNamedAndIgnored(t *testing.T) {
 
 func TestAFailedRequestsSpanHasAnErrorType(t *testing.T) {
 	t.Parallel()
-	cache, err := kvcache.Open(kvcache.Config{PrimaryChunks: 1, ChunkBytes: 1, Patience: 1, JobTimeout: 1, Dir: t.TempDir()})
+	caches, err := openCluster(kvcache.Config{PrimaryChunks: 1, ChunkBytes: 1, Patience: 1, JobTimeout: 1, Dir: t.TempDir()}, 1, roundRobin)
 	require.NoError(t, err)
-	require.NoError(t, cache.Close())
+	require.NoError(t, caches.close())
 	spans := tracetest.NewSpanRecorder()
-	e := newEngine(cache, 1, sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)).Tracer(""))
+	e := newEngine(caches, 1, sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)).Tracer(""))
 	_, err = e.serve(t.Context(), workload.Request{})
 	require.ErrorIs(t, err, kvcache.ErrClosed)
 	require.Len(t, spans.Ended(), 1)

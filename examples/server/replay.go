@@ -62,13 +62,13 @@ func (t *traceFile) replay(ctx context.Context, e *engine, speed float64) error 
 	if err := e.play(ctx, t, speed); err != nil {
 		return err
 	}
-	if e.cache.Drain(ctx) != nil || ctx.Err() != nil {
+	if e.caches.drain(ctx) != nil || ctx.Err() != nil {
 		return nil // told to stop
 	}
 	if t.requests == 0 {
 		return fmt.Errorf("%s holds no requests", t.name)
 	}
-	stats := e.cache.Tracker().Stats()
+	stats := e.caches.Stats()
 	t.out.Printf("\n%s\nreplay done: %d requests, %d hits in %d chunks, %v; still serving",
 		stats, t.requests, stats.Hits(), stats.Requested(), time.Since(start).Round(time.Millisecond))
 	return nil
