@@ -80,6 +80,8 @@ func TestThePageUpdatesInPlaceBehindAProxy(t *testing.T) {
 	assert.Equal(t, "80.0%", browsertest.Value[string](t, tab, hitRateText))
 	assert.False(t, browsertest.Value[bool](t, tab, `!!document.getElementById("stray") || document.documentElement.scrollWidth > innerWidth`))
 
+	browsertest.Value[bool](t, tab, `window.setTimeout = (wait => work => wait(work, 100))(setTimeout), true`) // The updates need not take seconds here.
+
 	// The reader is typing far down the page when the figures change and a notice appears.
 	const place = `[document.activeElement.name, document.activeElement.value, Math.round(document.activeElement.getBoundingClientRect().top)].join()`
 	browsertest.Value[bool](t, tab, `document.querySelector("[type=search]").focus(), document.activeElement.scrollIntoView(), true`)

@@ -6,12 +6,6 @@ import (
 	"github.com/tierstat/tierstat/internal/view"
 )
 
-const blank = view.Unknown
-
-func percent(share float64) string { return view.Percent(share) }
-
-func chunksText(n int64) string { return view.Counted(n, "chunk") }
-
 func ifAny(n uint64) string { return view.When(n > 0, view.Count(n)) }
 
 func moved(bytes uint64) string { return view.When(bytes > 0, view.Bytes(float64(bytes))) }

@@ -132,6 +132,7 @@ func (v shown) Totals() view.Facts {
 	for id, cell := range s.of(Misuse) {
 		f.Add("misuse: "+id.Variant, ifAny(cell.Total.Uint64()))
 	}
+	f.Add("capacity curve", view.When(s.count(s.shownCurve().requests) > 0 && s.CapacityCurve() == nil, "unknown: too few chunks were sampled in this time"))
 	unknown := s.count(UnknownSeries)
 	f.Add("unknown series", view.When(unknown > 0, view.Count(unknown)+" left out; upgrade tierstat to read them"))
 	return f

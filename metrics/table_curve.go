@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/tierstat/tierstat/internal/view"
 )
@@ -39,6 +40,13 @@ func (v shown) curveNote(ifItFits string) string {
 	return ifItFits
 }
 
+func (v shown) sharing() string {
+	if v.s.shownCurve() == sharedCurve {
+		return "The curve is of one cache that all the engines share."
+	}
+	return ""
+}
+
 // curveRows lay the curve across a terminal, which has more width than height.
 func (v shown) curveRows() view.Table {
 	var chunks, bytes, rates, marks []string
@@ -48,7 +56,7 @@ func (v shown) curveRows() view.Table {
 			marks[len(marks)-1] = "today"
 		}
 	}
-	t := view.Table{Note: v.curveNote("")}
+	t := view.Table{Note: v.curveNote(v.sharing())}
 	t.AddIfAny("", marks...)
 	t.AddIfAny("LRU chunks", chunks...)
 	t.AddIfAny("size", bytes...)
@@ -68,7 +76,7 @@ func (v shown) CurveTable() view.Table {
 		}
 		t.Rows = append(t.Rows, view.Row{Marked: size.today, Cells: []view.Cell{{Text: size.chunks}, {Text: size.bytes}, {Text: size.rate, Bar: size.HitRate}}})
 	}
-	t.Note = v.curveNote(bounds)
+	t.Note = v.curveNote(strings.TrimSpace(v.sharing() + " " + bounds))
 	return t
 }
 
@@ -76,6 +84,9 @@ func (v shown) CurveChart() view.Chart {
 	c := view.Chart{Title: "Would more space help?", X: view.Axis{Unit: view.InBytes, Log: true}, Y: view.Axis{Unit: view.InShares, Max: 0.05}}
 	chunk, inBytes := v.s.chunkBytes()
 	note := "Estimated hit rate of an LRU cache, by its size"
+	if v.sharing() != "" {
+		c.Title, note = "What would one shared cache hit?", "Estimated hit rate of an LRU cache that all the engines share, by its size"
+	}
 	if !inBytes {
 		chunk, c.X.Unit, note = 1, view.InNumbers, note+" in chunks"
 	}

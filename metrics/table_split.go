@@ -62,6 +62,9 @@ func (v shown) Split() view.Split {
 	if !prompts {
 		split.Title, split.Note = "Where the tokens that the GPU lacked came from", "Events do not show hits on the GPU. The causes are estimated from a sample."
 	}
+	if len(v.s.failedChecks()) > 0 {
+		split.Note += " The doubts above apply here too."
+	}
 	served := view.Group{Name: "Served from cache"}
 	for _, tier := range v.s.Reuse().Tiers {
 		if tier.Tokens > 0 {
@@ -75,7 +78,9 @@ func (v shown) Split() view.Split {
 	return split
 }
 
-// causeParts divides the share of tokens that were computed.
+const roundingError = 1e-9
+
+// causeParts divides the share of tokens that were computed, as the findings do.
 func (v shown) causeParts(computed float64) (parts []view.Part) {
 	chunks := v.s.Value(ComputedChunks)
 	if chunks == 0 || !v.s.has(EvictionAge) && v.s.count(StoredChunks)+v.s.count(LostChunks) == 0 {
@@ -84,10 +89,18 @@ func (v shown) causeParts(computed float64) (parts []view.Part) {
 		}
 		return parts
 	}
+	e := v.s.evidence()
+	inChunks := computed
+	if _, prompts := v.wanted(); prompts {
+		inChunks = min(computed, e.inTokens(chunks/e.chunks))
+	}
 	for _, part := range causeLooks {
-		if part.Share = computed * v.s.Value(ComputedChunks, part.Name) / chunks; part.Share > 0 {
+		if part.Share, part.Avoidable = inChunks*e.caused(part.Name)/chunks, part.Name != "new"; part.Share > 0 {
 			parts = append(parts, part)
 		}
+	}
+	if rest := computed - inChunks; rest > roundingError {
+		parts = append(parts, view.Part{Name: "other", Color: view.Pale, Share: rest, Note: "such as a prompt's end that fills no chunk"})
 	}
 	return parts
 }

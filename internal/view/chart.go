@@ -24,6 +24,7 @@ const (
 	Pink
 	Brown
 	Olive
+	Pale
 )
 
 // Split is one bar that shows how a whole divides. Text leaves it out.
@@ -44,6 +45,8 @@ type Part struct {
 	Share      float64
 	LowerBound bool
 	Color      Color
+	// Avoidable is true of a loss that some change would win back.
+	Avoidable bool
 }
 
 // Total adds up the parts.

@@ -36,7 +36,7 @@ func AtLeast(lowerBound bool, text string) string {
 
 // Percent writes a share of 1, as in "36.6%".
 func Percent(share float64) string {
-	return When(Known(share), strconv.FormatFloat(100*share, 'f', 1, 64)+"%")
+	return When(Known(100*share), strconv.FormatFloat(100*share, 'f', 1, 64)+"%")
 }
 
 // Points writes a change in a share of 1, as in "+16.7 points".
@@ -50,7 +50,7 @@ func signed(change float64, unit string) string {
 	if change >= 0 {
 		text = "+" + text
 	}
-	return When(Known(change), text)
+	return When(Known(100*change), text)
 }
 
 // Integer is what can be counted.

@@ -66,7 +66,7 @@ func (m member) largestLoss() (view.Cell, float64) {
 	var largest view.Part
 	if split := m.split(); !split.Empty() {
 		for _, part := range split.Groups[1].Parts {
-			if part.Color != view.Grey && part.Share > largest.Share {
+			if part.Avoidable && part.Share > largest.Share {
 				largest = part
 			}
 		}

@@ -14,6 +14,8 @@ const (
 	labelRoom = 19
 	// maxSteps is the most intervals between an axis's ticks.
 	maxSteps = 5
+	// vast is beyond any real figure. An axis ignores those that are, as its arithmetic would overflow.
+	vast = 1e30
 )
 
 // scale places values between two ends, as percentages of the plot, so that the
@@ -47,7 +49,7 @@ func (s *scale) tick(value float64, label string) {
 
 // extent returns the lowest and highest of the values that an axis can place.
 func extent(a view.Axis, values []float64) (lowest, highest float64) {
-	values = slices.DeleteFunc(slices.Clone(values), func(v float64) bool { return !view.Known(v) || a.Log && v <= 0 })
+	values = slices.DeleteFunc(slices.Clone(values), func(v float64) bool { return !(math.Abs(v) < vast) || a.Log && v < 1/vast })
 	if len(values) == 0 {
 		return 1, 1
 	}
@@ -65,7 +67,7 @@ func vertical(a view.Axis, values []float64) scale {
 		}
 		return s
 	}
-	if highest <= 0 {
+	if highest < 1/vast {
 		highest = 1
 	}
 	// Shares that add up to one may pass it by a rounding error.
@@ -97,8 +99,8 @@ func horizontal(a view.Axis, points []float64, marks []view.Mark) scale {
 	if a.Max > a.Min {
 		lowest, highest = a.Min, a.Max
 	}
-	if highest == lowest {
-		highest++
+	if highest-lowest < 1/vast {
+		highest += max(1, math.Abs(lowest))
 	}
 	s, step, offset := scale{from: lowest, to: highest}, roundStep(a.Unit, highest-lowest), 0.0
 	if a.Unit == view.InClockTime {
