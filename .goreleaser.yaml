@@ -8,7 +8,7 @@ builds:
     env: [CGO_ENABLED=0, GOWORK=off]
     goos: [linux, darwin]
     goarch: [amd64, arm64]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=true]
     ldflags: [-s -w] # Go itself stamps the release and the commit.
     mod_timestamp: "{{ .CommitTimestamp }}"
 
