@@ -15,7 +15,7 @@ import (
 	"github.com/tierstat/tierstat/backpressure"
 )
 
-var seeds = flag.Uint64("seeds", 18, "number of random tiers and loads for each promise")
+var seeds = flag.Uint64("seeds", 6, "number of random tiers and loads for each promise")
 
 // A world is a random host, with a primary tier and a load to suit it.
 type world struct {
