@@ -78,6 +78,8 @@ func chain(prefix, id uint64) uint64 {
 func parseID(value []byte) (id uint64, valid bool) {
 	if len(value) == 0 {
 		return 0, false
+	} else if id, fits := parseDigits(value); fits {
+		return id, true
 	}
 	text := unquote(value)
 	if value[0] != '"' {

@@ -151,7 +151,10 @@ func (s *scanner) present() []byte {
 
 // parseCount reads a whole number from 0 to limit, which may stand in quotes.
 func parseCount(value []byte, limit int) (count int, valid bool) {
-	number, fits := parseDigits(wholeDigits(unquote(value)))
+	number, fits := parseDigits(value)
+	if !fits && value != nil {
+		number, fits = parseDigits(wholeDigits(unquote(value)))
+	}
 	if !fits || number > uint64(limit) {
 		return 0, false
 	}

@@ -69,6 +69,16 @@ func (s *scanner) more(seen int, closer byte) bool {
 func (s *scanner) name() []byte {
 	if s.peek() != '"' {
 		s.unexpected("a name in quotes")
+	} else if rest := s.text[s.at+1:]; len(rest) > 2 {
+		// Nearly every name is in lower case and has no escapes, which one pass shows.
+		length := 0
+		for length < len(rest)-2 && rest[length] >= '_' {
+			length++
+		}
+		if rest[length] == '"' && rest[length+1] == ':' {
+			s.at += length + 3
+			return rest[:length]
+		}
 	}
 	name := unquote(s.value())
 	if !s.take(':') {
