@@ -25,7 +25,7 @@ type Config struct {
 	BlockTokens int64
 	// StateEvery makes a hit end at a multiple of so many tokens, where a state was saved.
 	StateEvery int64
-	// Engines above 1 adds the fleet's arrangements.
+	// Engines, if it is set, adds the fleet's arrangements.
 	Engines int
 	// Tiers are the sizes of one engine's tiers in blocks, from the top down.
 	Tiers []int64
@@ -55,7 +55,7 @@ func (r Request) OutputBlocks(blockTokens int64) int64 {
 type Result struct {
 	// Single is one engine that serves every request.
 	Single Outcome
-	// Fleet is nil for one engine.
+	// Fleet is nil without Config.Engines.
 	Fleet *Fleet
 	// PromptBlocks counts the distinct blocks of the prompts, and OutputBlocks those
 	// of generated text, whether they took room or not.
@@ -99,7 +99,7 @@ type Simulator struct {
 func New(config Config) *Simulator {
 	config.StateEvery, config.StoreAfter = max(config.StateEvery, 1), max(config.StoreAfter, 1)
 	s := &Simulator{config: config}
-	if n := config.Engines; n > 1 {
+	if n := config.Engines; n > 0 {
 		s.all, s.router = newArrangement(config, 1, 1, n), newRouter(n)
 		s.roundRobin, s.prefix = newArrangement(config, n, 1), newArrangement(config, n, 1)
 	} else {

@@ -37,7 +37,7 @@ func conversations(random *rand.Rand, count int, blockTokens int64) (requests []
 
 func randomConfig(random *rand.Rand) simulate.Config {
 	c := simulate.Config{
-		BlockTokens: 1 + random.Int64N(8), StateEvery: random.Int64N(2) * random.Int64N(20), Engines: 1 + random.IntN(4),
+		BlockTokens: 1 + random.Int64N(8), StateEvery: random.Int64N(2) * random.Int64N(20), Engines: random.IntN(5),
 		Exclusive: random.IntN(2) == 0, CacheOutput: random.IntN(2) == 0, StoreAfter: random.IntN(4),
 	}
 	for tier := range random.IntN(4) {
@@ -78,7 +78,7 @@ func TestEveryArrangementHitsAndMovesWhatPlainCachesDo(t *testing.T) {
 		}
 		one := make([]int, len(requests))
 		check("one engine", result.Single, one, 1)
-		if c.Engines == 1 {
+		if c.Engines == 0 {
 			require.Nil(t, result.Fleet)
 			continue
 		}

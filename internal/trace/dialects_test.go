@@ -65,6 +65,7 @@ func TestTheIDsTellWholePromptsFromNewTokens(t *testing.T) {
 	const first = `{"session_id": 7, "timestamp": 0.0, "input_length": 512, "hash_ids": [1]}`
 	for second, want := range map[string][2]string{
 		`{"session_id": "7", "delay": 2.5, "input_length": 512, "hash_ids": [2]}`:                                             {"2.5ms 1024/512 2 [1 2]"},
+		`{"session_id": 7, "timestamp": 2, "delay": 1, "input_length": 512, "hash_ids": [2]}`:                                 {"2ms 1024/512 2 [1 2]"},
 		`{"session_id": 7, "delay": 2, "input_length": 512}`:                                                                  {"2ms 1024/512 2 [1 2]"},
 		`{"session_id": 7, "delay": 2, "input_length": 1024, "hash_ids": [1, 2]}`:                                             {"2ms 1024/512 2 [1 2]"},
 		`{"session_id": 7, "timestamp": 2, "input_length": 1024, "hash_ids": [1, 2]}`:                                         {"2ms 1024/512 2 [1 2]"},

@@ -21,7 +21,8 @@ type conversations struct {
 	opening []uint64
 	// repeats and differs count the later turns that begin as the turn before did, and not.
 	repeats, differs int
-	delayed          bool
+	// delayed is true once a turn is timed by its delay alone, and hasDelay once any has one.
+	delayed, hasDelay bool
 	// mode is the context_mode that the lines state, if any.
 	mode []byte
 }
@@ -58,7 +59,7 @@ func (r *Reader) readTurns(f *file) error {
 			return f.locate(err)
 		}
 	}
-	onlyNew := c.delayed && c.repeats <= c.differs
+	onlyNew := c.delayed && c.differs >= c.repeats || c.hasDelay && c.differs > c.repeats
 	if c.mode != nil {
 		onlyNew = c.statesDeltas()
 	}
@@ -85,7 +86,7 @@ func (c *conversations) add(f *file, request Request) (err error) {
 	record := &f.record
 	line := turnLine{heldRequest: f.hold(request, c.prompts), position: f.position()}
 	if record.delay != nil {
-		c.delayed = c.delayed || record.isLaterTurn()
+		c.delayed, c.hasDelay = c.delayed || record.isLaterTurn(), true
 		if line.delay, _, err = parseTime(record.delay, f.reader.timeUnit(aiperf)); err != nil {
 			return fmt.Errorf("delay: %w", err)
 		}

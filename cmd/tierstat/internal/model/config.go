@@ -44,12 +44,14 @@ func decodeConfig(r io.Reader) (config, error) {
 	} else if err != nil {
 		return config{}, err
 	}
-	text = pythonNumber.ReplaceAllFunc(text, func(match []byte) []byte {
-		if match[0] == '"' {
-			return match
-		}
-		return []byte("null")
-	})
+	if !json.Valid(text) {
+		text = pythonNumber.ReplaceAllFunc(text, func(match []byte) []byte {
+			if match[0] == '"' {
+				return match
+			}
+			return []byte("null")
+		})
+	}
 	c := config{err: new(error)}.parse("not a config.json", text)
 	c.nested = false
 	return c, *c.err
@@ -65,7 +67,7 @@ func (c config) parse(name string, text []byte) config {
 	for key, value := range all {
 		key = strings.ToLower(key)
 		windowsOff = windowsOff || key == "use_sliding_window" && string(value) == "false"
-		if !slices.Contains([]string{"null", "false", "0", "0.0", "[]", "{}", `""`}, string(value)) {
+		if !slices.Contains([]string{"null", "false", "0", "0.0", "[]", "{}", ""}, string(bytes.Trim(value, `"`))) {
 			section.values[key] = value
 		}
 	}

@@ -31,8 +31,6 @@ type Deployment struct {
 type Cache struct {
 	// Deployment has its defaults filled in. StateEvery is zero for a model without state.
 	Deployment
-	// DeclaredBits is true if the checkpoint chose Bits.
-	DeclaredBits bool
 	// Layout tells a user where the sizes come from.
 	Layout string
 	// One is for one copy of the cache, and All for all ranks together.
@@ -104,7 +102,6 @@ func declaredBits(quantization config) int64 {
 
 // Deploy sizes the cache. An error names the key that shows why it cannot.
 func (m Model) Deploy(d Deployment) (Cache, error) {
-	cache := Cache{DeclaredBits: d.Bits == 0 && m.declaredBits != 0}
 	d.Bits, d.Ranks = cmp.Or(d.Bits, m.declaredBits, 16), max(d.Ranks, 1)
 	if d.Bits != 8 && d.Bits != 16 {
 		return Cache{}, fmt.Errorf("quantization_config declares a cache of %d bits, and only -kv-bits 8 or 16 can be sized", d.Bits)
@@ -125,8 +122,7 @@ func (m Model) Deploy(d Deployment) (Cache, error) {
 	if d.StateEvery = cmp.Or(d.StateEvery, l.stateEvery(d.Ranks)); state == 0 {
 		d.StateEvery = 0
 	}
-	cache.Deployment, cache.Layout = d, l.String()
-	cache.One, cache.All = roundUp(l.bytes(1)), roundUp(attention, state)
+	cache := Cache{Deployment: d, Layout: l.String(), One: roundUp(l.bytes(1)), All: roundUp(attention, state)}
 	if cache.TokenBytes = int64(math.Ceil(l.tokenBytes(d.Ranks, d.StateEvery))); cache.TokenBytes == 0 {
 		return Cache{}, errors.New("none of its layers keeps a cache")
 	} else if cache.TokenBytes > MaxTokenBytes {

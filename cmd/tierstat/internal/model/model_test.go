@@ -39,7 +39,7 @@ var (
 
 // deploy sizes a config.json. Further texts are a name and contents of a file beside it.
 func deploy(t *testing.T, d model.Deployment, text string, beside ...string) (model.Cache, error) {
-	dir, files := t.TempDir(), append(beside, "config.json", text)
+	dir, files := t.TempDir(), append([]string{"config.json", text}, beside...)
 	for i := 0; i < len(files); i += 2 {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, files[i]), []byte(files[i+1]), 0o600))
 	}
@@ -55,6 +55,7 @@ func TestAConfigReadsTheSameHoweverItWasWritten(t *testing.T) {
 		`{` + llama70B + `}`,
 		"\ufeff{\r\n" + llama70B + "}",
 		strings.ToUpper(`{` + llama70B + `}`),
+		`{"num_kv_shared_layers": "0", "head_dim": "128", ` + llama70B + `}`,
 		`{"limit": [-Infinity, NaN], "name": "\" Infinity", ` + llama70B + `}`,
 		`{"hidden_size": 1, "vision_config": {"window_size": 112}, "text_config": {` + llama70B + `}}`,
 		`{"sliding_window": 4096, "use_sliding_window": false, "head_dim": null, ` + llama70B + `}`,
@@ -148,7 +149,6 @@ func TestACheckpointThatDeclaresAnFP8CacheGetsOne(t *testing.T) {
 			cache, err := deploy(t, model.Deployment{Bits: bits}, files[0], files[1:]...)
 			require.NoError(t, err, files)
 			assert.Equal(t, want, cache.TokenBytes, files)
-			assert.Equal(t, bits == 0, cache.DeclaredBits, files)
 		}
 	}
 }

@@ -59,11 +59,12 @@ func (r *result) swing(room float64) (most float64) {
 	return most
 }
 
-// roomIn returns how many times the room a token takes in another deployment, or 1 if there is none such.
-func (r *result) roomIn(change func(*model.Deployment)) float64 {
+// otherwise returns how many times the room a token takes in another deployment, or 1
+// if there is none such. The note is about what else that deployment changes.
+func (r *result) otherwise(change func(*model.Deployment)) (room float64, note string) {
 	m := r.options.model
 	if m.Checkpoint == nil {
-		return 1
+		return 1, ""
 	}
 	if !r.options.given["state-every"] {
 		m.StateEvery = 0
@@ -71,9 +72,11 @@ func (r *result) roomIn(change func(*model.Deployment)) float64 {
 	change(&m.Deployment)
 	other, err := m.Checkpoint.Deploy(m.Deployment)
 	if err != nil {
-		return 1
+		return 1, ""
+	} else if other.StateEvery != r.StateEvery {
+		note = fmt.Sprintf(" Hits then end every %s.", view.Counted(other.StateEvery, "token"))
 	}
-	return share(other.TokenBytes, m.TokenBytes)
+	return share(other.TokenBytes, m.TokenBytes), note
 }
 
 // ifNotable returns the sentence if a change in the hit rate is worth a line.
@@ -91,18 +94,19 @@ func (r *result) assumeOneEngine() string {
 }
 
 func (r *result) assumeOneRank() string {
-	room := r.roomIn(func(d *model.Deployment) { d.Ranks = usualRanks })
+	room, note := r.otherwise(func(d *model.Deployment) { d.Ranks = usualRanks })
 	swing := r.swing(room)
-	return ifNotable(swing, "An engine has one rank. On %d, a token takes %s times the room, which costs up to %s.", usualRanks, view.Number(room), points(swing))
+	return ifNotable(swing, "An engine has one rank. On %d, a token takes %s times the room, which costs up to %s.%s", usualRanks, view.Number(room), points(swing), note)
 }
 
 func (r *result) assumeBits() string {
-	if r.options.model.DeclaredBits {
-		swing := r.swing(r.roomIn(func(d *model.Deployment) { d.Bits = 16 }))
-		return ifNotable(swing, "Values have %d bits, as the checkpoint declares. 16 bits cost up to %s.", r.Bits, points(swing))
+	bits, format := int64(8), "Values have 16 bits. 8 bits gain up to %s.%s"
+	if r.Bits == 8 {
+		bits, format = 16, "Values have 8 bits, as the checkpoint declares. 16 bits cost up to %s.%s"
 	}
-	swing := r.swing(r.roomIn(func(d *model.Deployment) { d.Bits = 8 }))
-	return ifNotable(swing, "Values have 16 bits. 8 bits gain up to %s.", points(swing))
+	room, note := r.otherwise(func(d *model.Deployment) { d.Bits = bits })
+	swing := r.swing(room)
+	return ifNotable(swing, format, points(swing), note)
 }
 
 func (r *result) assumeStates() string {

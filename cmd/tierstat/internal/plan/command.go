@@ -73,14 +73,14 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 		fmt.Fprintf(streams.Err, "tierstat plan: warning: %s\n", view.Printable(warning))
 	}
 	if o.htmlPath != "" {
-		if err := os.WriteFile(o.htmlPath, html.File(result.document(result.Warnings)), 0o666); err != nil {
+		if err := os.WriteFile(o.htmlPath, html.File(result.page()), 0o666); err != nil {
 			return fmt.Errorf("-html: %w", err)
 		}
 	}
 	if o.json {
 		return json.NewEncoder(streams.Out).Encode(result)
 	}
-	_, err = io.WriteString(streams.Out, result.document(nil).Text())
+	_, err = io.WriteString(streams.Out, result.document().Text())
 	return err
 }
 

@@ -9,19 +9,23 @@ import (
 	"github.com/tierstat/tierstat/internal/view"
 )
 
-// document is the result for people. A page has no standard error, and so is given the warnings.
-func (r *result) document(warnings []string) view.Document {
-	d := view.Document{Title: "Cache plan", Subtitle: strings.Join(r.options.paths[:min(len(r.options.paths), 3)], ", ")}
-	for _, warning := range warnings {
-		d.Add(view.Sentence{Tone: view.Warning, Label: "Warning", Text: warning})
-	}
-	d.Add(r.understood(), r.assumed(), r.curveChart(), r.sizesTable())
+// document is the result for people.
+func (r *result) document() (d view.Document) {
+	d.Add(r.understood(), r.assumed(), r.sizesTable())
 	d.Add(r.milestoneSentences()...)
-	d.Add(r.reuseTable(), r.tiersSplit(), r.tiersTable(), r.diskTable(), r.diskChart())
+	d.Add(r.reuseTable(), r.tiersTable(), r.diskTable())
 	return d
 }
 
-func (r *result) understood() (facts view.Facts) {
+// addLine adds a named line of prose to a table, unless it is empty.
+func addLine(t *view.Table, name, text string) {
+	if text != "" {
+		t.Rows = append(t.Rows, view.Row{Cells: []view.Cell{{Text: name}, {Text: text, Prose: true}}})
+	}
+}
+
+func (r *result) understood() view.Table {
+	t := view.Table{Title: "What was understood"}
 	m, format, span := r.measured, r.Format, "no time span"
 	if r.Files > 1 {
 		format += ", " + view.Counted(r.Files, "file")
@@ -31,26 +35,26 @@ func (r *result) understood() (facts view.Facts) {
 	} else if r.SpanSeconds > 0 {
 		span = fmt.Sprintf("over %s (timed in %s)", view.Duration(r.SpanSeconds), strings.TrimPrefix(m.TimeUnit.String(), "1"))
 	}
-	facts.Add("Trace", fmt.Sprintf("%s: %s, %s, %s", format, view.Counted(r.Requests, "request"), span, view.Counted(r.PromptTokens, "prompt token")))
+	addLine(&t, "Trace", fmt.Sprintf("%s: %s, %s, %s", format, view.Counted(r.Requests, "request"), span, view.Counted(r.PromptTokens, "prompt token")))
 	if r.WithoutIDs > 0 {
-		facts.Add("", view.Counted(r.WithoutIDs, "request")+" without ids, counted as uncached")
+		addLine(&t, "", view.Counted(r.WithoutIDs, "request")+" without ids, counted as uncached")
 	}
 	if m.SeveralModels {
-		facts.Add("", "for several models, which share the cache but no blocks")
+		addLine(&t, "", "for several models, which share the cache but no blocks")
 	}
 	assumed := ""
 	if !m.BlockSizeKnown {
 		assumed = " (assumed; see -block-tokens)"
 	}
-	facts.Add("Blocks", fmt.Sprintf("%s each%s, %s distinct", view.Counted(r.BlockTokens, "token"), assumed, view.Count(r.DistinctBlocks)))
-	facts.Add("Model", r.modelText())
-	facts.Add("Layers", r.options.model.Layout)
-	facts.Add("State", r.stateText())
+	addLine(&t, "Blocks", fmt.Sprintf("%s each%s, %s distinct", view.Counted(r.BlockTokens, "token"), assumed, view.Count(r.DistinctBlocks)))
+	addLine(&t, "Model", r.modelText())
+	addLine(&t, "Layers", r.options.model.Layout)
+	addLine(&t, "State", r.stateText())
 	if f := m.Fleet; f != nil {
-		facts.Add("Fleet", fmt.Sprintf("%s, each of the size shown. Prefix-aware routing gives the busiest %s of its share",
+		addLine(&t, "Fleet", fmt.Sprintf("%s, each of the size shown. Prefix-aware routing gives the busiest %s of its share",
 			view.Counted(r.Fleet.Engines, "engine"), view.Percent(f.Busiest)))
 	}
-	return facts
+	return t
 }
 
 func (r *result) modelText() string {
@@ -75,24 +79,21 @@ func (r *result) stateText() string {
 	return fmt.Sprintf("%s. Hits end at a state, which costs %s", text, points(r.lostToStates()))
 }
 
-func (r *result) assumed() view.Facts {
-	facts := view.Facts{Title: "Assumed, unless a flag says otherwise"}
+func (r *result) assumed() view.Table {
+	t := view.Table{Title: "Assumptions that could move the answer", Header: []view.Cell{{Text: "Without"}, {Text: "it is assumed that:", Prose: true}}}
 	for _, a := range r.Assumptions {
-		facts.Add(a.Flag, a.Text)
+		addLine(&t, a.Flag, a.Text)
 	}
-	return facts
+	return t
 }
 
 // hitsTable starts a table of hit rates by arrangement, after some leading columns.
 func (r *result) hitsTable(title string, leading ...string) view.Table {
-	header := append(leading, "blocks", "GiB")
+	header := slices.Concat(leading, []string{"blocks", "GiB"})
 	for _, a := range r.arrangements() {
 		header = append(header, a.name)
 	}
-	if r.Fleet != nil {
-		return view.Table{Title: title, Right: true, Header: view.Cells(append(header, "", "GPU time saved, prefix-aware")...)}
-	}
-	return view.Table{Title: title, Right: true, Header: view.Cells(append(header, "tokens saved", "GPU time saved")...)}
+	return view.Table{Title: title, Right: true, Header: view.Cells(append(header, "tokens saved", "GPU time saved"+r.inFleet(", prefix-aware"))...)}
 }
 
 // hitCells returns the rest of a row of such a table. Only one cache alone has room for a bar.
@@ -136,11 +137,8 @@ func (r *result) milestoneSentences() (sentences []view.Block) {
 		if r.TokenBytes > 0 {
 			size = fmt.Sprintf("%s GiB (%s)", r.gibibytes(m.space), size)
 		}
-		format := "%d%% of the best hit rate takes %s."
-		if r.Fleet != nil {
-			format = "%d%% of the best prefix-aware hit rate takes %s an engine."
-		}
-		sentences = append(sentences, view.Sentence{Text: fmt.Sprintf(format, m.Percent, size)})
+		text := fmt.Sprintf("%d%% of the best %shit rate takes %s%s.", m.Percent, r.inFleet("prefix-aware "), size, r.inFleet(" an engine"))
+		sentences = append(sentences, view.Sentence{Text: text})
 	}
 	switch {
 	case r.measured.Repeated == 0:

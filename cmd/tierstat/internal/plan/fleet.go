@@ -57,14 +57,18 @@ type arrangement struct {
 	simulate.Outcome
 	name  string
 	color view.Color
+	style view.Style
 }
 
 // arrangements returns the outcomes that are shown side by side.
 func (r *result) arrangements() []arrangement {
 	if f := r.measured.Fleet; f != nil {
-		return []arrangement{{f.RoundRobin, "round-robin", view.Orange}, {f.Prefix, "prefix-aware", view.Blue}, {f.Pool, "one pool", view.Teal}}
+		// The dots keep prefix-aware routing in sight where the pool's line covers its own.
+		return []arrangement{
+			{f.RoundRobin, "round-robin", view.Orange, view.Dots}, {f.Prefix, "prefix-aware", view.Blue, view.Dots}, {f.Pool, "one pool", view.Ink, view.Line},
+		}
 	}
-	return []arrangement{{r.measured.Single, "hit rate", view.Blue}}
+	return []arrangement{{r.measured.Single, "hit rate", view.Blue, view.Dots}}
 }
 
 // main returns the outcome that stands for all where only one is shown: a fleet's is prefix-aware routing.

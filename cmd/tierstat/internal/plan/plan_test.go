@@ -137,7 +137,7 @@ func TestTheTableShowsAWholePurchase(t *testing.T) {
 Blocks   512 tokens each, 6 distinct
 Model    2,097,152 bytes a token (from -token-bytes), 1 GiB a block
 
-Assumed, unless a flag says otherwise
+Without        it is assumed that:
 -engines       One cache serves every request. Engines behind a round-robin router hit far less.
 -store-after   The disk takes every new block. Waiting for a second use spares it, and loses that use's hit.
 
