@@ -42,6 +42,7 @@ type Worker func(id int) func(n int)
 func Tables() []Table {
 	return []Table{
 		{"request", "Every call of a request, beside peers that only count its lookups, ns per key", requestRaces},
+		{"fleet", "Every call of a request on two engines, in one fleet and apart, ns per key", fleetRaces},
 		{"timed", "Single lookups with the clock, ns per key", timedRaces},
 		{"lookups", "Whole requests of lookups alone, ns per key", lookupRaces},
 		{"retries", "Requests with many retries, ns per lookup", retryRaces},

@@ -38,6 +38,27 @@ func requestRaces() (races []Race) {
 	return races
 }
 
+// fleetRaces has each core take every call of its own engine's requests, with the engines
+// in one fleet and apart.
+func fleetRaces() (races []Race) {
+	for _, chunks := range []int{20_000, 200_000} {
+		for _, keys := range []int{20, 300} {
+			r := Race{Name: fmt.Sprintf("%s primary chunks each, %s", humanize.Comma(int64(chunks)), keysName(keys)), Cores: 2, Units: float64(keys)}
+			for _, name := range []string{ourName, "Lone trackers"} {
+				r.Contenders = append(r.Contenders, Contender{Name: name, WarmUp: fillingRequests(keys, chunks), Setup: func() Worker {
+					config := trackerConfig(1, chunks, 1)
+					if name == ourName {
+						config.Fleet = must(tiering.NewFleet(tiering.FleetConfig{}))
+					}
+					return streamed(keys, chunks, func() func(*stream, *scan) { return everyCall(must(tiering.NewMetricsTracker(config))) })
+				}})
+			}
+			races = append(races, r)
+		}
+	}
+	return races
+}
+
 // streamed gives each goroutine a stream, in which the shared half of a request hits.
 func streamed(keys, primaryChunks int, newServer func() func(*stream, *scan)) Worker {
 	results := slices.Concat(slices.Repeat([]lookup.Result{lookup.Hit}, keys/2), slices.Repeat([]lookup.Result{lookup.Miss}, keys-keys/2))

@@ -18,11 +18,15 @@ const (
 
 // newTracker has a primary and tiers-1 secondary tiers, each with a detector.
 func newTracker(tiers, primaryChunks, timeOneIn int) *tiering.MetricsTracker {
+	return must(tiering.NewMetricsTracker(trackerConfig(tiers, primaryChunks, timeOneIn)))
+}
+
+func trackerConfig(tiers, primaryChunks, timeOneIn int) tiering.Config {
 	config := tiering.Config{PrimaryChunks: primaryChunks, ChunkBytes: chunkBytes, TimeOneIn: timeOneIn}
 	for range tiers - 1 {
 		config.Tiers = append(config.Tiers, tiering.Tier{Type: "fs", Backpressure: backpressure.Local()})
 	}
-	return must(tiering.NewMetricsTracker(config))
+	return config
 }
 
 func tierstat(timeOneIn int) library {

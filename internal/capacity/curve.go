@@ -115,47 +115,21 @@ func (c *Curve) dropFineStacks() {
 	}
 }
 
-// catchUp applies the waiting calls in the order that they came.
+// catchUp applies the waiting calls in the order that they came. One stack takes all of
+// them before the next, so that its cache misses overlap.
 func (c *Curve) catchUp() {
-	work := c.queue.swap(c.spare)
-	c.stacks[0].prefetch(work.anchors)
-	first := 0
-	for _, call := range work.calls {
-		c.apply(call, work.anchors[first:call.end])
-		first = call.end
-	}
-	c.spare = work.emptied()
-}
-
-func (c *Curve) apply(call call, anchors []anchor) {
-	if call.request {
-		c.requested += uint64(call.keys)
-	}
-	c.uncleared.apply(call, anchors)
+	all := c.queue.swap(c.spare)
+	c.requested += all.requested
+	work, unclearedDone := all, c.uncleared.stack == nil
 	for i := range c.stacks {
-		if anchors = c.stacks[i].apply(call, anchors); len(anchors) == 0 {
-			break
+		s := &c.stacks[i]
+		if !unclearedDone && (c.uncleared.shift <= s.shift || i == len(c.stacks)-1) {
+			unclearedDone = true
+			c.uncleared.apply(work)
 		}
+		work = work.narrowed(s.shift)
+		s.apply(work)
 	}
 	c.dropFineStacks()
-}
-
-// weigh keeps the anchors in a sample, and gives each the keys up to the next.
-// The last also gets the mean gap of the sample, which makes up for the keys
-// before the first anchor and for the requests that have none.
-func weigh(anchors []anchor, shift uint32, keys int) []anchor {
-	kept, limit := 0, sample.Limit(shift)
-	for kept < len(anchors) && anchors[kept].hash <= limit {
-		kept++ // The finest stack usually keeps them all, and need not copy them.
-	}
-	for _, a := range anchors[kept:] {
-		anchors[kept] = a
-		kept += 1 - int(sample.Outside(a.hash, limit))
-	}
-	anchors = anchors[:kept]
-	next := uint32(keys) - 1 + 1<<shift
-	for i := len(anchors) - 1; i >= 0; i-- {
-		anchors[i].weight, next = next-anchors[i].place, anchors[i].place
-	}
-	return anchors
+	c.spare = all.emptied()
 }

@@ -22,8 +22,9 @@ type queue struct {
 }
 
 type batch struct {
-	calls   []call
-	anchors []anchor
+	calls     []call
+	anchors   []anchor
+	requested uint64 // the keys of the calls that are requests
 }
 
 // call is one Use or Add. Its anchors run from the end of the call before.
@@ -39,7 +40,10 @@ func (q *queue) push(keys *sample.Picks, request bool) int {
 	for place, hash := range keys.All() {
 		anchors = append(anchors, anchor{hash: hash, place: uint32(place)})
 	}
-	q.waiting = batch{append(q.waiting.calls, call{keys.Len(), len(anchors), request}), anchors}
+	q.waiting.calls, q.waiting.anchors = append(q.waiting.calls, call{keys.Len(), len(anchors), request}), anchors
+	if request {
+		q.waiting.requested += uint64(keys.Len())
+	}
 	q.mu.Unlock()
 	return len(anchors)
 }
@@ -52,9 +56,26 @@ func (q *queue) swap(empty batch) batch {
 	return full
 }
 
+// narrowed keeps, in place, the anchors in a sample and the calls that have any.
+func (b batch) narrowed(shift uint32) batch {
+	limit, anchors := sample.Limit(shift), b.anchors
+	calls, kept, first := 0, 0, 0
+	for _, call := range b.calls {
+		before := kept
+		for _, a := range anchors[first:call.end] {
+			anchors[kept] = a
+			kept += 1 - int(sample.Outside(a.hash, limit))
+		}
+		first, call.end = call.end, kept
+		b.calls[calls] = call
+		calls += min(1, kept-before)
+	}
+	return batch{calls: b.calls[:calls], anchors: anchors[:kept]}
+}
+
 func (b batch) emptied() batch {
 	if cap(b.anchors) > maxIdleAnchors {
 		return batch{}
 	}
-	return batch{b.calls[:0], b.anchors[:0]}
+	return batch{calls: b.calls[:0], anchors: b.anchors[:0]}
 }

@@ -48,14 +48,27 @@ func (s *stack) prefetch(anchors []anchor) {
 	s.prefetched = loaded
 }
 
-// apply counts a call, and returns those of its anchors that are in the stack's sample.
-func (s *stack) apply(call call, anchors []anchor) []anchor {
-	switch anchors = weigh(anchors, s.shift, call.keys); {
-	case len(anchors) == 0:
-	case call.request:
-		s.use(anchors)
-	default:
-		s.add(anchors)
+// apply counts calls whose anchors are all in the stack's sample.
+func (s *stack) apply(work batch) {
+	s.prefetch(work.anchors)
+	first := 0
+	for _, call := range work.calls {
+		anchors := work.anchors[first:call.end]
+		if first = call.end; call.request {
+			s.use(s.weighed(anchors, call.keys))
+		} else {
+			s.add(s.weighed(anchors, call.keys))
+		}
+	}
+}
+
+// weighed gives each anchor the keys up to the next. The last also gets the mean gap of
+// the sample, which makes up for the keys before the first anchor and for the requests
+// that have none.
+func (s *stack) weighed(anchors []anchor, keys int) []anchor {
+	next := uint32(keys) - 1 + 1<<s.shift
+	for i := len(anchors) - 1; i >= 0; i-- {
+		anchors[i].weight, next = next-anchors[i].place, anchors[i].place
 	}
 	return anchors
 }

@@ -14,8 +14,8 @@ const unclearedAnchors = 8192
 type uncleared struct {
 	*stack
 	// offset turns the difference between the two caches' misses into the cost of all clears.
-	offset  float64
-	anchors []anchor
+	offset float64
+	work   batch
 }
 
 // keep starts the cache from the contents of the stacks, unless it has about this size already.
@@ -41,17 +41,11 @@ func (c *Curve) keep(size int64) {
 	}
 }
 
-func (u *uncleared) apply(call call, anchors []anchor) {
-	if u.stack == nil {
-		return
-	}
-	u.anchors = u.anchors[:0]
-	for _, a := range anchors {
-		if a.hash <= sample.Limit(u.shift) && len(u.anchors) < maxIdleAnchors {
-			u.anchors = append(u.anchors, a)
-		}
-	}
-	u.stack.apply(call, u.anchors)
+// apply leaves work as it is.
+func (u *uncleared) apply(work batch) {
+	u.work = batch{calls: append(u.work.calls, work.calls...), anchors: append(u.work.anchors, work.anchors...)}
+	u.stack.apply(u.work.narrowed(u.shift))
+	u.work = u.work.emptied()
 }
 
 // clearsCost estimates the misses so far that only a Clear caused.

@@ -67,6 +67,7 @@ type Ledger struct {
 	left     atomic.Pointer[member] // the membership that ended last
 	_        [128]byte              // Every core reads the fields above.
 
+	named   [64]atomic.Uint64              // see lately
 	skipped atomic.Uint64                  // the requested chunks that did not come to the curve
 	known   [contents.States]atomic.Uint64 // of ComputedFor
 	clears  atomic.Uint64                  // of the curve
@@ -140,7 +141,20 @@ func shiftOf(curve *capacity.Curve) uint32 {
 // Computed gives a cause to each of the keys that a request had to compute. Stores
 // since the request looked do not count as held; contents.Never counts them all.
 func (l *Ledger) Computed(keys []uint64, looked contents.Moment) {
+	if len(keys) == 0 {
+		return
+	}
+	if looked != contents.Never {
+		slot, mark := l.lately(keys)
+		slot.Store(mark)
+	}
 	l.contents.Compute(keys, looked)
+}
+
+// lately returns where a slice of keys is noted if a request has just named and computed it.
+func (l *Ledger) lately(keys []uint64) (slot *atomic.Uint64, mark uint64) {
+	mark = sample.Hash(keys[0] + sample.Hash(keys[len(keys)-1]+uint64(len(keys))))
+	return &l.named[mark>>32%uint64(len(l.named))], mark
 }
 
 // ComputedFor counts computed chunks whose cause the caller knows.
@@ -158,7 +172,13 @@ func (l *Ledger) Changed(tier int, keys []uint64, state contents.State) {
 // Produced is [Ledger.Stored] for chunks that no request may have named, such as
 // those of generated text. The curve's caches get them too.
 func (l *Ledger) Produced(tier int, keys []uint64) {
-	l.AddToCurve(keys)
+	if len(keys) == 0 {
+		return
+	}
+	// Most stores are of what a request computed, and the curve has those keys already.
+	if slot, mark := l.lately(keys); slot.Load() != mark {
+		l.AddToCurve(keys)
+	}
 	l.Stored(tier, keys)
 }
 

@@ -17,5 +17,19 @@ func filterTag(hash uint64) uint32 { return uint32(hash>>32) | 1 }
 // Has reports whether hash is in the set.
 func (f *Filter) Has(hash uint64) bool { return f[FilterSlot(hash)].Load() == filterTag(hash) }
 
+// next returns the first place from a given one whose hash is in the set or within limit.
+// It stands apart so that its few variables stay in registers.
+//
+//go:noinline
+func (f *Filter) next(keys []uint64, from int, limit uint64) int {
+	_ = f[0].Load()
+	for i := uint(from); i < uint(len(keys)); i++ {
+		if hash := Hash(keys[i]); hash <= limit || f.Has(hash) {
+			return int(i)
+		}
+	}
+	return len(keys)
+}
+
 // Put adds hash to the set.
 func (f *Filter) Put(hash uint64) { f[FilterSlot(hash)].Store(filterTag(hash)) }

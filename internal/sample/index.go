@@ -67,7 +67,8 @@ func (s Slot) Set(row int) {
 // overlaps their cache misses. The caller keeps the result, or the load is dropped.
 func (x *Index) Prefetch(hash uint64) uint64 {
 	i, _ := x.locate(hash)
-	return uint64(x.groups[i].tags)
+	g := &x.groups[i]
+	return uint64(g.tags) + uint64(g.rows[tags.Slots-1]) // A group may lie in two cache lines.
 }
 
 // Rebuild indexes Hashes, which are distinct, and makes room for so many rows in all.

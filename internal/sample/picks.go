@@ -71,12 +71,9 @@ func PickOrMatch(keys []uint64, shift uint32, filter *Filter, room []uint64) Pic
 	}
 	p := Picks{keys: keys, marks: room[:(len(keys)+63)/64], shift: shift}
 	limit := Limit(shift)
-	for i, key := range keys {
-		// So few keys are marked that the branch is nearly always predicted.
-		if hash := Hash(key); hash <= limit || filter.Has(hash) {
-			p.marks[i/64] |= 1 << (i % 64)
-			p.any, p.sampled = true, p.sampled || hash <= limit
-		}
+	for i := filter.next(keys, 0, limit); i < len(keys); i = filter.next(keys, i+1, limit) {
+		p.marks[uint(i)/64] |= 1 << (uint(i) % 64)
+		p.any, p.sampled = true, p.sampled || Hash(keys[i]) <= limit
 	}
 	return p
 }
