@@ -220,6 +220,10 @@ var (
 		Name: ownPrefix + "doubt", Kind: KindGauge, Unit: "{boolean}", Label: "check",
 		Help: "1 while a check finds that the figures disagree, or that the view is partial.",
 	})
+	FindingGain = define(Description{
+		Name: ownPrefix + "finding_gain", Kind: KindGauge, Unit: fraction, Label: "remedy", Variants: everyRemedy, Appears: "the remedy's first finding",
+		Help: "What a remedy would add to the hit rate, by the last 5 to 10 minutes; 0 if there is no such finding.",
+	})
 	UnstoredChunks = define(Description{
 		Name: ownPrefix + "unstored_chunks_total", Kind: KindCounter, Unit: perChunk, Label: "cause", Variants: []string{"new", "evicted"},
 		Help: "Computed chunks that had been computed before, and that the lowest tier never stored; an estimate.",

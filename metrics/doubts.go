@@ -30,10 +30,14 @@ type check struct {
 func checks() []check { return slices.Concat(eventChecks(), hostChecks()) }
 
 // HostBugChecks names the checks that fail only for a mistake in the host's calls.
-func HostBugChecks() []string {
-	var names []string
+func HostBugChecks() []string { return checkNames(func(c check) bool { return c.hostBug }) }
+
+// CurveChecks names the checks whose failure makes [Snapshot.CurveFits] false.
+func CurveChecks() []string { return checkNames(func(c check) bool { return c.spoilsCurve }) }
+
+func checkNames(wanted func(check) bool) (names []string) {
 	for _, c := range checks() {
-		if c.hostBug {
+		if wanted(c) {
 			names = append(names, c.name)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -110,6 +111,19 @@ func TestCascadesThatPinRAMAreASlowTierAndNotALackOfSpace(t *testing.T) {
 		tracker.StartPromotion(1, 1).Finish(jobs.Result{Err: errDisk})
 	}
 	require.Contains(t, finding(t, tracker.Stats(), "failing-tier").Text, stats.Tier(1).Label)
+}
+
+func TestTheGaugeOfAGainFollowsRecentTraffic(t *testing.T) {
+	var clock simulatedClock
+	h := newHost(t, 0, 1000, 0, clock.set)
+	stats := h.run(2000, chats(4, 300))
+	require.InDelta(t, finding(t, stats, "space").Gain, stats.Value(metrics.FindingGain, "space"), 0)
+	for range 2 {
+		clock.pass(5 * time.Minute)
+		stats = h.run(500, func() []lookup.Key { return prompt(0, 5) })
+	}
+	require.Zero(t, stats.Value(metrics.FindingGain))
+	require.NotEmpty(t, h.Stats().Findings())
 }
 
 func TestWithNoFindingTheAdviceSaysWhatNewCanHide(t *testing.T) {

@@ -21,6 +21,7 @@ type Sheet struct {
 	// ordered and ids are the lines in a snapshot's order. They are nil after a change.
 	ordered []*line
 	ids     []series.ID
+	gains   gains
 }
 
 type line struct {
@@ -81,8 +82,17 @@ func (s *Sheet) Flag(m metrics.Metric, tier int, value string, raised bool) {
 // Doubt records whether a check fails.
 func (s *Sheet) Doubt(check string, fails bool) { s.Flag(metrics.FailedChecks, NoTier, check, fails) }
 
-// Snapshot returns a copy of every series. Snapshots share their ids until a series comes or goes.
+// Snapshot returns a copy of every series, and the gains that follow from them.
 func (s *Sheet) Snapshot(start, end time.Time) metrics.Snapshot {
+	total := s.copy(start, end)
+	if s.gains.update(s, total) {
+		return s.copy(start, end)
+	}
+	return total
+}
+
+// copy returns snapshots that share their ids until a series comes or goes.
+func (s *Sheet) copy(start, end time.Time) metrics.Snapshot {
 	if s.ordered == nil {
 		s.ordered = slices.Concat(slices.Concat(s.lines...)...)
 		slices.SortFunc(s.ordered, func(a, b *line) int { return series.Compare(a.id, b.id) })
