@@ -184,17 +184,23 @@ func (v shown) Classes() view.Table {
 	return t
 }
 
+var remedyTitles = map[string]string{
+	routing: "Route by prefix", space: "Add space", admission: "Store more of what is computed", slowTier: "Speed up the slow tier",
+	failingTier: "Mend the failing tier", ttl: "Keep chunks for longer", resets: "Reset the cache less often",
+}
+
 func (v shown) Verdict() (sentences []view.Block) {
 	for _, doubt := range v.s.Doubts() {
-		sentences = append(sentences, view.Sentence{Tone: view.Warning, Label: "doubt (" + doubt.Check + ")", Text: doubt.Text})
+		sentences = append(sentences, view.Sentence{Tone: view.Warning, Title: "Some figures are in doubt", Label: "doubt (" + doubt.Check + ")", Text: doubt.Text})
 	}
 	for i, finding := range v.s.Findings() {
 		sentences = append(sentences, view.Sentence{
-			Tone: view.Advice, Label: view.Count(i+1) + ". " + finding.Remedy, Figure: view.Points(finding.Gain), Text: finding.Text,
+			Tone: view.Advice, Title: remedyTitles[finding.Remedy], Label: view.Count(i+1) + ". " + finding.Remedy,
+			Figure: view.Points(finding.Gain), Text: finding.Text,
 		})
 	}
 	if sentences == nil {
-		return []view.Block{view.Sentence{Text: v.s.Advice()}}
+		return []view.Block{view.Sentence{Title: "No findings", Text: v.s.Advice()}}
 	}
 	return sentences
 }

@@ -16,7 +16,7 @@ var causeLooks = []view.Part{
 	{Name: "refused", Color: view.Pink, Note: "a tier did not take them"},
 	{Name: "failed", Color: view.Red, Note: "lost when a tier failed"},
 	{Name: "cleared", Color: view.Brown, Note: "lost when a tier was cleared"},
-	{Name: "new", Color: view.Grey, Note: "not known to have been cached before"},
+	{Name: "new", Color: view.Grey, Note: "not seen in a cache before"},
 }
 
 func (v shown) TierColor(label string) view.Color {

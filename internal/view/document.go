@@ -46,6 +46,8 @@ type Sentence struct {
 	// Label and Figure are optional: "1. routing" and "+16.7 points".
 	Label, Figure string
 	Text          string
+	// Title heads it on a page, for a reader in a hurry. The label is then set small.
+	Title string
 }
 
 // Empty implements [Block].

@@ -123,7 +123,7 @@ func covered(s metrics.Snapshot) string {
 	if start.Format(time.DateOnly) != end.Format(time.DateOnly) {
 		layout = "Jan 2, " + layout
 	}
-	return start.Format("Jan 2, 15:04:05") + " to " + end.Format(layout) + " · " + view.Duration(end.Sub(start).Round(time.Second).Seconds())
+	return start.Format("Jan 2, 15:04:05") + " to " + end.Format(layout) + " · " + view.RoughDuration(end.Sub(start).Round(time.Second).Seconds())
 }
 
 func (v *visit) notices(s subject, about Engine) (sentences []view.Block) {

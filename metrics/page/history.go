@@ -172,7 +172,7 @@ func (h history) timeline(w window, now time.Duration, total metrics.Snapshot, b
 		add(f.at, f.snapshot(), f.at/length-from/length)
 	}
 	// A step that has only just begun holds too little to draw.
-	if now-from >= min(length/4+time.Second, tick) {
+	if now-from >= length/4 {
 		add(now, total, now/length-from/length+1)
 	}
 	t.Frame.X = view.Axis{Unit: view.InClockTime, Min: clock(first), Max: clock(first + time.Duration(len(t.Steps)))}

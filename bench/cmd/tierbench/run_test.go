@@ -82,6 +82,7 @@ func TestSizesAndFaultsReachTheCache(t *testing.T) {
 	assert.Equal(t, 100.0, server["capacity_curve"].([]any)[0].(object)["chunks"])
 	assert.Equal(t, "full", run.sheet(t, "stats_history.csv")[0]["fault"])
 	assert.Regexp(t, `<text class="band"[^>]*>full<`, run.text(t, "report.html"))
+	assert.Contains(t, run.text(t, "report.html"), ">new </i>", "each second keeps enough to name its causes")
 }
 
 func TestEachClassHasItsHitRateAndStaysText(t *testing.T) {

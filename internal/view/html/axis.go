@@ -89,6 +89,9 @@ func horizontal(a view.Axis, points []float64, marks []view.Mark) scale {
 	lowest, highest := extent(a, values)
 	if a.Log {
 		s := scale{from: lowest / 1.25, to: highest * 1.25, log: true}
+		if round := s.powers(a.Unit); len(round) >= 3 {
+			points = round
+		}
 		for _, point := range points {
 			if n := len(s.ticks); n == 0 || s.at(point)-s.ticks[n-1].at >= labelRoom {
 				s.tick(point, tickLabel(a.Unit, point))
@@ -116,6 +119,18 @@ func horizontal(a view.Axis, points []float64, marks []view.Mark) scale {
 		}
 	}
 	return s
+}
+
+// powers returns the round values of a rising log scale: powers of two for bytes, and else of ten.
+func (s scale) powers(unit view.Unit) (values []float64) {
+	base := 10.0
+	if unit == view.InBytes {
+		base = 2
+	}
+	for value := math.Pow(base, math.Ceil(math.Log(s.from)/math.Log(base))); value <= s.to; value *= base {
+		values = append(values, value)
+	}
+	return values
 }
 
 const minute, hour, day = 60, 3600, 86400

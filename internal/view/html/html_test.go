@@ -30,7 +30,7 @@ func TestEveryStringStaysText(t *testing.T) {
 	cells := []view.Cell{{Text: s, Query: s}, {Text: s, Bar: 1}}
 	links := view.Links{Name: s, Items: []view.Link{{Text: s, Query: s}}}
 	page := string(Live(view.Document{Title: s, Subtitle: s, Blocks: []view.Block{
-		view.Heading(s), links, view.Sentence{Label: s, Figure: s, Text: s},
+		view.Heading(s), links, view.Sentence{Title: s, Label: s, Figure: s, Text: s},
 		view.Facts{Title: s, Items: []view.Fact{{Name: s, Value: s, Note: s}}},
 		view.Facts{Headline: true, Items: []view.Fact{{Name: s, Value: s, Note: s}}},
 		view.Table{Title: s, Note: s, Header: cells, Rows: []view.Row{{Cells: cells}}, Pages: links, Search: &view.Search{Label: s, Field: s, Value: s, Keep: map[string][]string{s: {s}}}},

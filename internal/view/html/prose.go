@@ -36,8 +36,11 @@ func (w *writer) panel(figure *view.Fact, sentences []view.Block) {
 	for _, block := range sentences {
 		s := block.(view.Sentence)
 		w.printf(`<div class="sentence %s">`, toneClasses[s.Tone])
-		if s.Label != "" || s.Figure != "" {
-			w.printf(`<p class="lead"><b>%s</b> <span>%s</span></p>`, s.Label, s.Figure)
+		if s.Title == "" {
+			s.Title, s.Label = s.Label, ""
+		}
+		if s.Title != "" || s.Figure != "" {
+			w.printf(`<p class="lead"><b>%s</b> <span>%s</span> <small>%s</small></p>`, s.Title, s.Figure, s.Label)
 		}
 		w.printf(`<p>%s</p></div>`, s.Text)
 	}

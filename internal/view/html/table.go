@@ -9,13 +9,14 @@ import (
 )
 
 // halfWidthColumns is the most that fit in a card that shares its row with another.
-const halfWidthColumns = 4
+const halfWidthColumns = 5
 
 var sortOrders = map[int8]markup{1: ` aria-sort="ascending"`, -1: ` aria-sort="descending"`}
 
 func (w *writer) table(t view.Table) {
 	columns := t.Columns()
-	anchor := "#" + w.card(t.Title, "", len(columns) > halfWidthColumns || t.Search != nil)
+	hasProse := slices.ContainsFunc(t.Header, func(c view.Cell) bool { return c.Prose })
+	anchor := "#" + w.card(t.Title, "", len(columns) > halfWidthColumns || t.Search != nil || hasProse)
 	if t.Search != nil {
 		w.search(*t.Search, anchor)
 	}

@@ -158,9 +158,9 @@ func (w *Watcher) add(change metrics.Snapshot) {
 
 // charted are the metrics that the history keeps.
 var charted = []metrics.Metric{
-	metrics.PromptTokens, metrics.CachedTokens, metrics.ComputedChunks, metrics.RequestedChunks, metrics.ChunkHits,
-	metrics.TierChunks, metrics.TierCapacityChunks, metrics.TierBytes, metrics.TierCapacityBytes,
-	metrics.ActivePromotions, metrics.ActiveCascades, metrics.StoresDropped,
+	metrics.PromptTokens, metrics.CachedTokens, metrics.ComputedChunks, metrics.ChunkTokens, metrics.RequestedChunks, metrics.ChunkHits,
+	metrics.StoredChunks, metrics.LostChunks, metrics.TierChunks, metrics.TierCapacityChunks, metrics.TierBytes, metrics.TierCapacityBytes,
+	metrics.WriteBytes, metrics.ActivePromotions, metrics.ActiveCascades, metrics.StoresDropped,
 	metrics.PromotionFailures, metrics.CascadeFailures, metrics.AllocationFailures,
 }
 

@@ -35,8 +35,8 @@ func document(run *results.Run) view.Document {
 	d.Add(loadTiles(run), cache.Split())
 
 	served, computed := t.Reuse()
-	fullness, age := t.Tiers()
-	d.Add(served, computed, cache.CurveChart(), fullness, t.throughput(), t.requestLatency(), t.Jobs(), t.Drops(), age, t.Latency())
+	fullness, _ := t.Tiers()
+	d.Add(served, computed, cache.CurveChart(), fullness, t.throughput(), t.requestLatency(), t.Jobs(), t.Drops())
 	if len(run.Faults) > 0 {
 		d.Add(view.Sentence{Tone: view.Aside, Text: "Shaded bands mark when a disk fault was on."})
 	}

@@ -110,7 +110,7 @@ func TestThePageWorksOfflineOnAPhone(t *testing.T) {
 	}
 	assert.Equal(t, seen{
 		Title: markup + " · " + markup, Requests: "12,345",
-		Charts: []string{"Hit rate", "Why the rest was computed", "Would more space help?", "Fullness", "Throughput", "Request latency", "Eviction age"},
+		Charts: []string{"Hit rate", "Why the rest was computed", "Would more space help?", "Fullness", "Throughput", "Request latency"},
 	}, browsertest.Value[seen](t, tab, `({
 		Title: document.querySelector("h1").textContent,
 		Requests: document.querySelector("#the-requests-figure dd").textContent,

@@ -1,0 +1,62 @@
+package page
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tierstat/tierstat/jobs"
+	"github.com/tierstat/tierstat/lookup"
+	"github.com/tierstat/tierstat/tiering"
+)
+
+// BenchmarkFleetOfTrackers includes the time to read real trackers, which BenchmarkPage leaves out.
+func BenchmarkFleetOfTrackers(b *testing.B) {
+	fleet, err := tiering.NewFleet(tiering.FleetConfig{})
+	require.NoError(b, err)
+	var engines []Engine
+	var trackers []*tiering.MetricsTracker
+	for i := range 1000 {
+		tracker, err := tiering.NewMetricsTracker(tiering.Config{PrimaryChunks: 200, ChunkBytes: 1 << 20, Tiers: []tiering.Tier{{Type: "fs"}}, Fleet: fleet})
+		require.NoError(b, err)
+		trackers, engines = append(trackers, tracker), append(engines, Engine{Name: fmt.Sprint("pod-", i), Source: tracker})
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	work := func(requests int) {
+		for _, tracker := range trackers {
+			for range requests {
+				keys := []lookup.Key{lookup.Key(random.Uint64N(1e5)), lookup.Key(random.Uint64N(1e5))}
+				request := tracker.NewRequest(b.Context())
+				request.Touch(keys)
+				request.Lookup(tiering.Primary, keys[0], lookup.Miss, time.Duration(random.Int64N(1e5)))
+				request.Lookup(1, keys[0], lookup.Miss, time.Duration(random.Int64N(1e7)))
+				request.StartPromotion(1, 1).Finish(jobs.Result{})
+				request.Served(tiering.Reuse{Tokens: 32, Computed: keys})
+				request.Finish()
+				tracker.ChunksStored(tiering.Primary, keys)
+				tracker.ChunksEvicted(keys[:1])
+			}
+		}
+	}
+	h := handler{newRecorder(fleet, Options{Engines: func() []Engine { return engines }}), make(chan struct{}, 1)}
+	h.began = h.began.Add(-10 * time.Minute)
+	for now := time.Duration(0); now < 10*time.Minute; now += 6 * tick {
+		work(10)
+		h.record(now)
+	}
+	for _, query := range []string{"window=5m", "window=5m&sort=-gain"} {
+		b.Run(query, func(b *testing.B) {
+			for b.Loop() {
+				get(h, query)
+			}
+		})
+	}
+	b.Run("reading", func(b *testing.B) {
+		for now := 10 * time.Minute; b.Loop(); now += tick {
+			h.record(now)
+		}
+	})
+}
