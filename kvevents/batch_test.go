@@ -67,7 +67,7 @@ func TestDecodeGivesTimeAndRank(t *testing.T) {
 	assert.Zero(t, b.Rank())
 }
 
-func TestABadBatchChangesNothingAndQuotesNoToken(t *testing.T) {
+func TestABadBatchIsALostOneAndQuotesNoToken(t *testing.T) {
 	good := stored("GPU", 5, 6)
 	whole := eventtest.BatchAt(1.8e9, 0, removed("GPU", 1), good)
 	huge := func(lead byte) msgp.Raw { return msgp.Raw{lead, 0xff, 0xff, 0xff, 0xff} }
@@ -101,7 +101,6 @@ func TestABadBatchChangesNothingAndQuotesNoToken(t *testing.T) {
 		bad = append(bad, whole[:end])
 	}
 	o := play(t, kvevents.Config{}, stored("GPU", 1, 2))
-	before := o.Stats()
 	var start, end runtime.MemStats
 	runtime.ReadMemStats(&start)
 	for i, payload := range bad {
@@ -112,7 +111,7 @@ func TestABadBatchChangesNothingAndQuotesNoToken(t *testing.T) {
 	}
 	runtime.ReadMemStats(&end)
 	assert.Less(t, end.TotalAlloc-start.TotalAlloc, uint64(1<<20), "a length field must not decide an allocation")
-	assert.Equal(t, before, o.Stats())
+	assert.Equal(t, figures{"computed new": 2, "incomplete device": 1}, figuresOf(o.Stats()))
 }
 
 func TestSteadyStateAllocatesNothing(t *testing.T) {

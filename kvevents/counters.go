@@ -1,6 +1,10 @@
 package kvevents
 
-import "time"
+import (
+	"time"
+
+	"github.com/tierstat/tierstat/internal/series"
+)
 
 // Engine is a kind of engine. Findings and doubts name its own settings.
 type Engine string
@@ -15,7 +19,7 @@ const (
 // since the engine started. A size that the page does not give is zero.
 type Counters struct {
 	Engine Engine
-	// Time is when the page was read.
+	// Time is when the page was read. Zero means now.
 	Time time.Time
 	// Started is when the engine's process started, or zero if that is unknown.
 	Started time.Time
@@ -37,3 +41,21 @@ type Counters struct {
 	BlockTokens              int
 	DeviceBlocks, HostBlocks int64
 }
+
+// SetCounters gives the observer the engine's own counts, which then stand in its figures
+// for the loads that events imply. It works with no events at all. Call it after each reading
+// of the page. The first reading counts whole, and totals go on when the engine restarts.
+func (o *Observer) SetCounters(c Counters) {
+	o.mu.Lock()
+	defer o.unlock()
+	if c.Time.IsZero() || !series.Storable(c.Time) {
+		c.Time = time.Now()
+	}
+	// Events know better, because a hybrid model has blocks of several sizes.
+	if o.account == nil || o.account.blockTokens == 0 {
+		o.setBlockTokens(min(max(0, c.BlockTokens), maxBlockTokens), c.Time)
+	}
+	o.takeCounters(c)
+}
+
+const maxBlockTokens = 1 << 20

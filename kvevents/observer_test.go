@@ -81,7 +81,7 @@ func TestRules(t *testing.T) {
 	inChunks := func(events ...event) []event {
 		return append([]event{stored("GPU", span(1, 8)...), offloaded("CPU", 8, 4), removed("GPU", span(1, 8)...)}, events...)
 	}
-	var described []event
+	described := []event{inGroup(stored("GPU", span(1, 40)...), 0, "full_attention"), removed("GPU", span(1, 40)...)}
 	for first := uint64(1); first < 40; first += 4 {
 		described = append(described, inGroup(stored("CPU", span(first, first+3)...), 0, "full_attention"))
 	}
@@ -113,9 +113,9 @@ func TestRules(t *testing.T) {
 			[]event{stored("GPU", 1, 2), removed("GPU", 2), stored("GPU", 2).After(1)},
 			figures{"computed new": 2, "computed evicted": 1, "holds device": 2},
 		},
-		"a block that is stored twice is removed twice": {
+		"a block that is stored twice is removed twice, and puts its tier in doubt": {
 			inCPU(offloaded("CPU", 1, 2), removed("CPU", 1, 2, 2)),
-			figures{"computed new": 4, "holds 0:primary": 3},
+			figures{"computed new": 4, "holds 0:primary": 3, "incomplete 0:primary": 1},
 		},
 		"a load is credited to the first tier that holds it": {
 			inCPU(offloaded("STORAGE", 1, 2, 3, 4), removed("CPU", 3, 4), stored("GPU", 1, 2, 3)),
@@ -126,8 +126,36 @@ func TestRules(t *testing.T) {
 			figures{"computed new": 4, "loaded 0:primary": 1, "loaded 1:storage": 1, "holds device": 1, "holds 0:primary": 4, "holds 1:storage": 1},
 		},
 		"media are known in any case, and none is the GPU": {
-			[]event{stored("cpu_pinned", 1), stored("Disk", 2), stored("DISK", 3), stored("", 1).With("medium", nil), stored("gpu", 2)},
-			figures{"loaded 0:primary": 1, "loaded 1:disk": 1, "holds device": 2, "holds 0:primary": 1, "holds 1:disk": 2},
+			[]event{
+				stored("", 1).With("medium", nil), stored("cpu_pinned", 1), removed("gpu", 1), stored("Disk", 2), stored("DISK", 3), stored("gpu", 1, 2),
+			},
+			figures{"computed new": 1, "loaded 0:primary": 1, "loaded 1:disk": 1, "holds device": 2, "holds 0:primary": 1, "holds 1:disk": 2},
+		},
+		"a block that enters RAM from nowhere came from storage": {
+			inCPU(offloaded("CPU", 5, 6), stored("GPU", 1, 2, 3, 4, 5, 6), removed("GPU", 6), stored("GPU", 6).After(5)),
+			figures{"computed new": 4, "loaded 0:primary": 5, "loaded 1:storage": 2, "holds device": 6, "holds 0:primary": 6},
+		},
+		"a block that the GPU holds was not loaded": {
+			inCPU(stored("GPU", 1, 2), stored("GPU", 2).After(1), removed("GPU", 2)),
+			figures{"computed new": 4, "computed unused": 1, "loaded 0:primary": 2, "holds device": 2, "holds 0:primary": 4},
+		},
+		"a report of a prompt's hits changes nothing": {
+			[]event{stored("GPU", 1, 2), offloaded("CPU", 1, 2), stored("GPU", 1, 2), stored("GPU", 1), removed("GPU", 2, 1)},
+			figures{"computed new": 2, "holds 0:primary": 2},
+		},
+		"parts of a block are not counted": {
+			[]event{
+				stored("GPU", 1), stored("GPU", 77).After(1).With("block_size", 4), removed("GPU", 77), stored("GPU", 2).After(1),
+			},
+			figures{"computed new": 2, "holds device": 2},
+		},
+		"not even before the first whole one": {
+			[]event{stored("GPU", 77).With("block_size", 4), stored("GPU", 1), removed("GPU", 77)},
+			figures{"computed new": 1, "holds device": 1},
+		},
+		"SGLang's reset empties RAM too, and its first is none": {
+			[]event{eventtest.Cleared, stored("GPU", 1), stored("CPU_PINNED", 1), eventtest.Cleared, stored("GPU", 1)},
+			figures{"computed new": 1, "computed cleared": 1, "holds device": 1, "clears device": 1, "clears 0:primary": 1},
 		},
 
 		"a chunk's blocks come and go with its last": {
@@ -140,15 +168,23 @@ func TestRules(t *testing.T) {
 		},
 		"nor is part of a chunk whose blocks are listed": {
 			append(described, inGroup(stored("GPU", 1, 2, 3, 4, 5, 6, 99), 0, "full_attention")),
-			figures{"computed new": 1, "computed unused": 2, "loaded 0:primary": 4, "holds device": 7, "holds 0:primary": 40},
+			figures{"computed new": 41, "computed unused": 2, "loaded 0:primary": 4, "holds device": 7, "holds 0:primary": 40},
 		},
 		"listed blocks are no chunks if their number varies": {
 			slices.Concat([]event{stored("CPU", 77, 78, 79).With("group_idx", 0)}, described, []event{stored("GPU", 1, 2)}),
-			figures{"loaded 0:primary": 2, "holds device": 2, "holds 0:primary": 43},
+			figures{"computed new": 40, "loaded 0:primary": 2, "holds device": 2, "holds 0:primary": 43},
 		},
 		"blocks that two chunks share stay until both have gone": {
 			inChunks(stored("GPU", 1, 2, 3, 4, 5, 6, 17, 18), offloaded("CPU", 18), removed("CPU", 8)),
 			figures{"computed new": 10, "computed unused": 2, "loaded 0:primary": 4, "holds device": 8, "holds 0:primary": 8},
+		},
+		"a chunk from storage is known by its last block until it is loaded": {
+			inChunks(offloaded("CPU", 14), stored("GPU", 11, 12, 13, 14, 15)),
+			figures{"computed new": 9, "loaded 1:storage": 4, "holds device": 5, "holds 0:primary": 12},
+		},
+		"a chunk that turns out smaller loses the blocks before it": {
+			[]event{stored("GPU", span(1, 5)...), offloaded("CPU", 4), offloaded("CPU", 5)},
+			figures{"computed new": 5, "holds device": 5, "holds 0:primary": 2},
 		},
 		"a chunk may be announced after its blocks have left the GPU": {
 			inChunks(stored("GPU", 11, 12, 13, 14), removed("GPU", 14, 13, 12, 11), offloaded("CPU", 14)),
@@ -175,11 +211,11 @@ func TestRules(t *testing.T) {
 			inCPU(eventtest.Cleared, stored("GPU", 1, 2), removed("CPU", 4)),
 			figures{"computed new": 4, "loaded 0:primary": 2, "holds device": 2, "holds 0:primary": 3, "clears device": 1},
 		},
-		"so does a block that leaves the GPU and is not stored again": {
-			append(inCPU(eventtest.Cleared, stored("GPU", 1, 2), removed("GPU", 2)), slices.Repeat([]event{removed("GPU")}, 20)...),
-			figures{"computed new": 4, "loaded 0:primary": 2, "holds device": 1, "holds 0:primary": 4, "clears device": 1},
+		"so does an older prefix that it passes over": {
+			inCPU(eventtest.Cleared, stored("GPU", 1, 2, 9), offloaded("CPU", 9)),
+			figures{"computed new": 5, "loaded 0:primary": 2, "holds device": 3, "holds 0:primary": 5, "clears device": 1},
 		},
-		"but its store may be announced after it has left": {
+		"a store may be announced after its block has left the GPU": {
 			inCPU(eventtest.Cleared, stored("GPU", 1, 2), removed("GPU", 2, 1), offloaded("CPU", 1, 2)),
 			figures{"computed new": 4, "computed cleared": 2, "holds 0:primary": 2, "clears device": 1, "clears 0:primary": 1},
 		},
@@ -187,9 +223,9 @@ func TestRules(t *testing.T) {
 			inCPU(eventtest.Cleared, stored("GPU", 1, 2), offloaded("CPU", 1, 2), stored("GPU", 3).After(2)),
 			figures{"computed new": 4, "computed cleared": 3, "holds device": 3, "holds 0:primary": 2, "clears device": 1, "clears 0:primary": 1},
 		},
-		"so do removals of newer blocks only": {
-			inCPU(eventtest.Cleared, offloaded("CPU", span(101, 200)...), removed("CPU", span(101, 190)...)),
-			figures{"computed new": 4, "holds 0:primary": 10, "clears device": 1, "clears 0:primary": 1},
+		"so does turning over without the removal of an older block": {
+			inCPU(eventtest.Cleared, offloaded("CPU", span(101, 200)...), removed("CPU", span(101, 200)...)),
+			figures{"computed new": 4, "clears device": 1, "clears 0:primary": 1},
 		},
 		"until then no load is counted": {
 			inCPU(eventtest.Cleared, stored("GPU", 1, 2)),
@@ -214,9 +250,9 @@ func TestRules(t *testing.T) {
 			inCPU(missed, stored("GPU", 1, 2)),
 			figures{"computed new": 4, "holds device": 2, "incomplete device": 1, "incomplete 0:primary": 1},
 		},
-		"nor is one behind a block that may have arrived in the gap": {
+		"nor is one before it, which may have arrived in the gap": {
 			inCPU(removed("CPU", 1), missed, stored("GPU", 1, 2, 3)),
-			figures{"computed new": 4, "computed evicted": 1, "holds device": 3, "incomplete device": 1, "incomplete 0:primary": 1},
+			figures{"computed new": 4, "holds device": 3, "incomplete device": 1, "incomplete 0:primary": 1},
 		},
 		"a prefix that the tier passes over is in it": {
 			[]event{
@@ -277,7 +313,7 @@ func TestRules(t *testing.T) {
 
 func TestAStoreOfSeveralBlocksStandsAloneInItsBatch(t *testing.T) {
 	o := observer(t, kvevents.Config{}, batch(stored("CPU", 3, 4), stored("GPU", 1, 2), stored("GPU", 3, 4).After(2)))
-	assert.Equal(t, figures{"computed new": 2, "loaded 0:primary": 2, "holds device": 4, "holds 0:primary": 2}, figuresOf(o.Stats()))
+	assert.Equal(t, figures{"computed new": 2, "loaded 1:storage": 2, "holds device": 4, "holds 0:primary": 2}, figuresOf(o.Stats()))
 }
 
 func TestOnlyAFullAttentionGroupIsFollowed(t *testing.T) {

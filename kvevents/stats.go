@@ -1,115 +1,117 @@
 package kvevents
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
-	"strings"
+	"strconv"
+	"time"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/tierstat/tierstat/internal/series"
+	"github.com/tierstat/tierstat/internal/ledger"
 	"github.com/tierstat/tierstat/internal/wide"
+	"github.com/tierstat/tierstat/kvevents/internal/mirror"
 	"github.com/tierstat/tierstat/metrics"
-	"github.com/tierstat/tierstat/tiering"
 )
 
-// Stats returns the totals so far, by the engine's clock. They have no prompt
-// tokens and none of vLLM's series, because events cannot tell them.
+// Stats returns the totals so far, by the engine's clock. They have none of vLLM's
+// series, and no prompt tokens unless [Observer.SetCounters] has given them.
 func (o *Observer) Stats() metrics.Snapshot {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.withCounters(o.stats())
+	return o.stats()
 }
 
 func (o *Observer) stats() metrics.Snapshot {
-	if o.tracker == nil {
+	a := o.account
+	if a == nil {
 		return metrics.Snapshot{}
 	}
-	labels := map[string]string{"": ""} // from the tracker's to ours
-	own := map[series.ID]series.Cell{}
-	for _, t := range o.tiers {
-		if t.seen {
-			o.tracker.SetUsage(t.number, t.usage())
-			labels[t.labelAs(spareType)] = t.label()
-			var incomplete series.Cell
-			if t.inDoubt() {
-				incomplete.Gauge = 1
-			}
-			own[series.ID{Metric: uint8(metrics.Incomplete), Tier: t.label()}] = incomplete
+	o.writeTokens()
+	if o.hasBlocks() {
+		o.writeContents()
+	}
+	if o.batches > 0 {
+		o.writeDoubts()
+	}
+	a.sheet.GaugeIf(a.blockTokens > 0, metrics.ChunkTokens, ledger.NoTier, float64(a.blockTokens))
+	if engine := o.engine(); engine != a.engine {
+		a.sheet.GaugeIf(false, metrics.EngineKind, ledger.NoTier, 0)
+		a.sheet.Flag(metrics.EngineKind, ledger.NoTier, string(engine), true)
+		a.engine = engine
+	}
+	end := a.start
+	for _, t := range [...]time.Time{o.latestBatch, o.served.latest.Time} {
+		if t.After(end) {
+			end = t
 		}
 	}
-	if o.layout.blockTokens > 0 {
-		own[series.ID{Metric: uint8(metrics.ChunkTokens)}] = series.Cell{Gauge: float64(o.layout.blockTokens)}
-	}
-	if o.computedAfterWipe > 0 {
-		own[series.ID{Metric: uint8(metrics.ComputedChunks), Variant: "cleared"}] = series.Cell{Total: wide.From(o.computedAfterWipe)}
-	}
-	known := series.Set(o.tracker.Stats()).Map(func(id series.ID) (series.ID, bool) {
-		label, seen := labels[id.Tier]
-		id.Tier = label
-		return id, seen && o.eventsTell(id)
-	})
-	return metrics.Snapshot(known.With(own))
+	return a.sheet.Snapshot(a.start, end)
 }
 
-func (o *Observer) eventsTell(id series.ID) bool {
-	switch metrics.Metric(id.Metric) {
-	case metrics.RequestedChunks, metrics.CapacityRequests, metrics.CapacityMisses, metrics.CapacityFilled, metrics.ComputedChunks,
-		metrics.StoredChunks, metrics.Clears, metrics.EvictionAge, metrics.TierChunks, metrics.TierCapacityChunks:
-		return true
-	case metrics.CachedTokens:
-		return id.Tier != metrics.DeviceLabel
-	case metrics.LostChunks:
-		return id.Variant == "evicted"
-	case metrics.TierBytes, metrics.TierCapacityBytes:
-		return o.blockBytes() > 0
-	}
-	return false
+// hasBlocks reports whether an event has named a block.
+func (o *Observer) hasBlocks() bool {
+	return slices.ContainsFunc(o.mirror.Tiers(), func(t mirror.Tier) bool { return t.Seen })
 }
 
-func (t *tier) inDoubt() bool { return t.incomplete || t.reset != nil }
-
-func (t *tier) usage() tiering.Usage {
-	usage := tiering.Usage{Chunks: int64(t.held.len)}
-	if t.reset != nil {
-		usage.Chunks = int64(t.remembered()) // as it was, until events show a wipe
+// engine returns the kind of engine, or what it was last taken for.
+func (o *Observer) engine() Engine {
+	switch named := o.served.latest.Engine; {
+	case named == VLLM || named == SGLang:
+		return named
+	case o.mirror.SGLang:
+		return SGLang
+	case o.mirror.BlockTokens > 0:
+		return VLLM
 	}
-	if t.evicts && !t.inDoubt() {
-		usage.CapacityChunks = int64(t.peak)
-	}
-	return usage
+	return o.account.engine
 }
 
-// String prints the table of [Observer.Stats], after lines that say how to read it.
-func (o *Observer) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	stats := o.withCounters(o.stats())
-	var out strings.Builder
-	if lacked, tokens := stats.Requested(), o.layout.blockTokens; lacked > 0 && tokens > 0 {
-		fmt.Fprintf(&out, "The GPU lacked %s blocks of %d tokens, and ", humanize.Comma(int64(lacked)), tokens)
-		if slices.ContainsFunc(o.lowerTiers(), func(t *tier) bool { return t.seen }) {
-			fmt.Fprintf(&out, "%.1f%% of them were loaded from a lower tier.\n", 100*stats.Value(metrics.CachedTokens)/float64(lacked)/float64(tokens))
-		} else {
-			out.WriteString("no lower tier has announced any.\n")
-		}
-		out.WriteString("Below, a chunk is a block, and the curve's shares are of those blocks too: events do not show hits on the GPU.\n")
+func label(t *mirror.Tier) string {
+	if t.Number() == mirror.GPU {
+		return metrics.DeviceLabel
 	}
-	if g := o.layout.group; g.hybrid {
-		kind := "its first"
-		if g.final {
-			kind = "a full-attention"
-		}
-		fmt.Fprintf(&out, "The model is hybrid. Only KV cache group %d, %s group, is counted; the others need space too.\n", g.index, kind)
+	return strconv.Itoa(ledger.TierAt(t.Number())) + ":" + cmp.Or(t.Name, "primary")
+}
+
+// writeTokens writes what each tier served: by the engine's count, or else as events imply.
+func (o *Observer) writeTokens() {
+	a, s := o.account, &o.served
+	if s.known() {
+		a.sheet.Variant(metrics.PromptTokens, ledger.NoTier, metrics.DefaultClass).Total = wide.From(s.totals.prompt)
 	}
-	for _, t := range o.tiers {
-		switch {
-		case !t.seen:
-		case t.incomplete:
-			fmt.Fprintf(&out, "The figures are incomplete until %+q has turned over: it may hold blocks whose events were not seen.\n", t.label())
-		case t.reset != nil:
-			fmt.Fprintf(&out, "The figures are incomplete until events show whether %+q survived the engine's reset.\n", t.label())
+	for i := range o.mirror.Tiers() {
+		t, tier := &o.mirror.Tiers()[i], ledger.TierAt(i)
+		a.sheet.Name(tier, label(t))
+		tokens, known := a.loaded[i]*uint64(a.blockTokens), t.Seen && i != mirror.GPU || a.loaded[i] > 0
+		if s.known() {
+			tokens, known = s.cached[i], known || s.cached[i] > 0 || i == mirror.GPU && s.latest.UnsplitTokens == 0
+		}
+		if known {
+			a.sheet.Variant(metrics.CachedTokens, tier, metrics.DefaultClass).Total = wide.From(tokens)
+		}
+		if !t.Seen {
+			// Of a tier that sends no events, the ledger has nothing to write.
+			bytes := float64(t.Capacity) * float64(a.blockTokens) * float64(o.config.TokenBytes)
+			a.sheet.GaugeIf(t.Capacity > 0, metrics.TierCapacityChunks, tier, float64(t.Capacity))
+			a.sheet.GaugeIf(bytes > 0, metrics.TierCapacityBytes, tier, bytes)
+			a.sheet.Name(tier, "")
 		}
 	}
-	return out.String() + "\n" + stats.String()
+}
+
+func (o *Observer) writeContents() {
+	a, loaded := o.account, o.account.allLoaded()
+	served := ledger.Served{Requests: a.parts, Chunks: a.computed - min(a.computed, a.generated) + loaded, HitsLow: loaded, HitsHigh: loaded}
+	requests, misses := a.overlap.offsets(a.standing(o.served.totals), o.mirror.JoinedLate(), a.blockTokens)
+	served.Offsets = ledger.Offsets{Requests: requests + int64(a.generated), Misses: misses + int64(a.generated), New: misses}
+	for i := range o.mirror.Tiers() {
+		t, tier := &o.mirror.Tiers()[i], ledger.TierAt(i)
+		// Storage may be shared, or older than the engine, and then serves more than its events show.
+		if served.Unsized = served.Unsized || i > mirror.RAM && a.loaded[i] > 0; t.Seen {
+			blocks, capacity := o.mirror.Usage(t)
+			a.ledger.SetUsage(tier, ledger.Usage{Chunks: int64(blocks), CapacityChunks: int64(capacity)})
+			state, _ := o.mirror.State(t)
+			a.sheet.Flag(metrics.Incomplete, tier, "", state != mirror.Complete)
+		}
+	}
+	a.ledger.Write(a.sheet, served)
 }

@@ -12,4 +12,9 @@ var (
 		Name: ownPrefix + "chunk_tokens", Kind: KindGauge, Unit: perToken, Appears: onEvents,
 		Help: "Tokens in one of the engine's blocks.",
 	})
+	EngineKind = define(Description{
+		Name: ownPrefix + "engine_kind", Kind: KindGauge, Unit: "{boolean}", Appears: onEvents,
+		Label: "kind", Variants: []string{"vllm", "sglang"},
+		Help: "1 for the kind of engine that is watched, whose settings the findings name.",
+	})
 )

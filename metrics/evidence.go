@@ -14,6 +14,7 @@ func (s Snapshot) evidence() evidence {
 	prompt, cached, chunkTokens := s.Value(PromptTokens), s.Value(CachedTokens), s.Value(ChunkTokens)
 	switch {
 	case prompt == 0: // Events alone give no prompts, so shares are of the requested chunks.
+	case s.has(Incomplete): // A watched engine's tokens may reach further back than its events.
 	case chunkTokens > 0:
 		e.chunks = e.computed + cached/chunkTokens
 		e.cacheable = min(1, e.chunks*chunkTokens/prompt)

@@ -29,13 +29,18 @@ type Fleet struct {
 	mu      sync.Mutex
 	sizes   []int64 // nil until a member suggests them
 	members []*member
-	skipped uint64 // of the members that left
+	// These are of the members that left.
+	skipped uint64
+	offsets Offsets
 }
 
 // member is a ledger's place in a fleet.
 type member struct {
 	fleet  *Fleet
+	ledger *Ledger
 	source metrics.Source
+	// joined is the ledger's offsets from before the shared curve got its keys.
+	joined Offsets
 	// counted is what the fleet has among its retired counts already.
 	counted metrics.Snapshot
 	skipped atomic.Uint64 // the requested chunks that did not come to the shared curve
@@ -48,6 +53,8 @@ func (m *member) curve() *capacity.Curve {
 	}
 	return m.fleet.curve.Load()
 }
+
+func (m *member) offsets() Offsets { return m.ledger.lastOffsets().plus(-1, m.joined) }
 
 func (m *member) hasCompany() bool { return m != nil && m.fleet.engines.Load() > 1 }
 
@@ -96,7 +103,7 @@ func (l *Ledger) Join(f *Fleet, source metrics.Source) {
 	if old != nil {
 		old.fleet.remove(old)
 	}
-	m := &member{fleet: f, source: source}
+	m := &member{fleet: f, ledger: l, source: source, joined: l.lastOffsets()}
 	if left := l.left.Load(); left != nil && left.fleet == f {
 		m.counted = left.counted
 	}
@@ -135,7 +142,7 @@ func (f *Fleet) remove(m *member) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.members = slices.DeleteFunc(slices.Clone(f.members), func(other *member) bool { return other == m })
-	f.skipped += m.skipped.Load()
+	f.skipped, f.offsets = f.skipped+m.skipped.Load(), f.offsets.plus(1, m.offsets())
 	f.engines.Add(-1)
 }
 
@@ -161,7 +168,7 @@ func (f *Fleet) Stats() metrics.Snapshot {
 	f.reading.Lock()
 	defer f.reading.Unlock()
 	f.mu.Lock()
-	members, skipped, sizes := f.members, f.skipped, f.sizes
+	members, skipped, offsets, sizes := f.members, f.skipped, f.offsets, f.sizes
 	f.mu.Unlock()
 
 	sum, today := f.retired, extent{known: len(members) > 0, bounded: true}
@@ -171,13 +178,13 @@ func (f *Fleet) Stats() metrics.Snapshot {
 			stats := m.source.Stats().Minus(m.counted)
 			size, known := stats.CacheChunks()
 			today.largest, today.known = today.largest+min(size, math.MaxInt64-today.largest), today.known && known
-			parts, skipped = append(parts, stats), skipped+m.skipped.Load()
+			parts, skipped, offsets = append(parts, stats), skipped+m.skipped.Load(), offsets.plus(1, m.offsets())
 		}
 		sum = metrics.Sum(parts...)
 	}
 	if f.writer.curve == nil && len(sizes) > 0 {
 		f.writer.init(f.curve.Load(), sizes, sharedCurve)
 	}
-	f.writer.write(f.sheet, skipped, today)
+	f.writer.write(f.sheet, skipped, offsets, today)
 	return metrics.Sum(sum, f.sheet.Snapshot(sum.Start(), sum.End()))
 }

@@ -71,6 +71,7 @@ type Ledger struct {
 	skipped atomic.Uint64                  // the requested chunks that did not come to the curve
 	known   [contents.States]atomic.Uint64 // of ComputedFor
 	clears  atomic.Uint64                  // of the curve
+	offsets atomic.Pointer[Offsets]        // of the last Write, or nil
 
 	writer writer
 }
@@ -113,15 +114,6 @@ func (l *Ledger) Requested(keys []uint64) {
 		}
 	}
 	l.contents.Touch(&picks)
-}
-
-// RequestedUnseen counts chunks that were requested and hit, and whose keys are not
-// known. They are hits at every size of the curve.
-func (l *Ledger) RequestedUnseen(chunks uint64) {
-	l.skipped.Add(chunks)
-	if m := l.member.Load(); m != nil {
-		m.skipped.Add(chunks)
-	}
 }
 
 func (l *Ledger) touchShift() uint32 {

@@ -19,6 +19,8 @@ type Served struct {
 	Troubles uint64
 	// Unsized is whether a tier serves chunks although the ledger knows nothing of it.
 	Unsized bool
+	// Offsets apply to the series, and not to the figures above.
+	Offsets Offsets
 }
 
 // writer is what Write keeps from one call to the next.
@@ -29,6 +31,7 @@ type writer struct {
 	tiers  []contents.TierTally
 	gap    float64 // the keys that one in the sample of contents stands for
 	checks checks
+	fresh  uint64 // the computed chunks that the series call new
 }
 
 func (w *writer) init(l *Ledger) {
@@ -41,7 +44,11 @@ func (l *Ledger) Write(s *Sheet, served Served) {
 	w := &l.writer
 	w.gap = l.contents.Read(&w.tally, w.tiers)
 	w.causes.Add(&w.tally, w.gap, l.contents.SharedGap())
-	l.writeCauses(s)
+	l.writeCauses(s, served.Offsets)
+	if served.Offsets != l.lastOffsets() {
+		offsets := served.Offsets
+		l.offsets.Store(&offsets)
+	}
 	for place := range l.tiers {
 		l.tiers[place].held.Store(int64(float64(w.tiers[place].Held) * w.gap))
 		if s.named(TierAt(place)) {
@@ -49,10 +56,17 @@ func (l *Ledger) Write(s *Sheet, served Served) {
 		}
 	}
 	today := l.today(s)
-	w.curve.write(s, l.skipped.Load(), today)
-	s.Cell(metrics.RequestedChunks, NoTier).Total = wide.From(w.curve.requested)
+	w.curve.write(s, l.skipped.Load(), served.Offsets, today)
+	s.Cell(metrics.RequestedChunks, NoTier).Total = wide.From(w.curve.shown)
 	s.GaugeIf(l.member.Load().hasCompany(), metrics.FleetEngines, NoTier, 1)
 	l.check(s, served, today)
+}
+
+func (l *Ledger) lastOffsets() Offsets {
+	if offsets := l.offsets.Load(); offsets != nil {
+		return *offsets
+	}
+	return Offsets{}
 }
 
 // extent is where an engine stands on its curve.
@@ -79,7 +93,7 @@ func (l *Ledger) today(s *Sheet) extent {
 	return e
 }
 
-func (l *Ledger) writeCauses(s *Sheet) {
+func (l *Ledger) writeCauses(s *Sheet, offsets Offsets) {
 	var counts [contents.States]uint64
 	for state, chunks := range l.writer.causes.Counts {
 		counts[state] = chunks + l.known[state].Load()
@@ -88,6 +102,8 @@ func (l *Ledger) writeCauses(s *Sheet) {
 	s.Variant(metrics.UnstoredChunks, NoTier, contents.NeverStored.Cause()).Total = wide.From(counts[contents.NeverStored])
 	counts[contents.Evicted] += counts[contents.Skipped]
 	counts[contents.Unknown] += counts[contents.NeverStored] + counts[contents.Raced]
+	l.writer.fresh = offset(counts[contents.Unknown], offsets.New, l.writer.fresh)
+	counts[contents.Unknown] = l.writer.fresh
 	for state := range contents.Elsewhere + 1 {
 		s.Variant(metrics.ComputedChunks, NoTier, state.Cause()).Total = wide.From(counts[state])
 	}

@@ -1,4 +1,4 @@
-package kvevents
+package events
 
 import (
 	"encoding/binary"
@@ -18,6 +18,7 @@ const (
 	uint8Lead     = 0xcc
 	uint32Lead    = 0xce
 	uint64Lead    = 0xcf
+	int64Lead     = 0xd3
 	str32Lead     = 0xdb
 )
 
@@ -29,6 +30,8 @@ type reader struct {
 	at    int
 	// wanted is what the reader failed to find there.
 	wanted string
+	// signed is whether a list of hashes had a signed 64-bit integer.
+	signed bool
 }
 
 func (r *reader) rest() []byte { return r.input[r.at:] }
@@ -137,10 +140,30 @@ func (r *reader) number() float64 {
 	return n.CoerceFloat()
 }
 
+// wideHashBytes is the size of a hash as a 64-bit integer, which nearly all are.
+const wideHashBytes = 1 + 8
+
+// hashes fills dst.
+func (r *reader) hashes(dst []uint64) {
+	for len(dst) > 0 && !r.failed() {
+		b, n, leads := r.rest(), 0, byte(0)
+		// The two leads come at random, so one test covers both.
+		for ; n < len(dst) && len(b) >= wideHashBytes && (b[0]-uint64Lead)&^(int64Lead-uint64Lead) == 0; n++ {
+			dst[n], leads = binary.BigEndian.Uint64(b[1:]), leads|b[0]
+			b = b[wideHashBytes:]
+		}
+		r.at += n * wideHashBytes
+		r.signed = r.signed || leads&^uint64Lead != 0
+		if dst = dst[n:]; len(dst) > 0 {
+			dst[0], dst = r.hash(), dst[1:]
+		}
+	}
+}
+
 // hash returns a block hash: an integer of either sign, or a digest's last 8 bytes.
 func (r *reader) hash() uint64 {
-	if b := r.rest(); len(b) > 8 && b[0] == uint64Lead {
-		r.at += 1 + 8
+	if b := r.rest(); len(b) >= wideHashBytes && (b[0] == uint64Lead || b[0] == int64Lead) {
+		r.at += wideHashBytes
 		return binary.BigEndian.Uint64(b[1:])
 	}
 	switch r.next() {

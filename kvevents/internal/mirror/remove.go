@@ -1,0 +1,87 @@
+package mirror
+
+// removed handles a row of removals from any tier.
+func (m *Mirror) removed(t *Tier, hashes []uint64) {
+	for _, hash := range hashes {
+		slot := m.blocks.search(hash)
+		if slot < 0 || m.blocks.slots[slot].value.known()&t.set() == 0 {
+			m.removedUnknown(t, hash)
+			continue
+		}
+		b := &m.blocks.slots[slot].value
+		t.evicts = true
+		switch {
+		case t.number == GPU:
+			m.leftGPU(hash, b)
+		case t.number == RAM && m.reset != nil && b.doubted&inRAM != 0:
+			m.survived()
+		}
+		if t.terse && t.chunkBlocks > 1 {
+			b.endsChunk &^= t.set()
+			m.releaseRestOfChunk(t, hash)
+		}
+		m.release(t, slot)
+	}
+	t.overflowed = t.overflowed && !t.evicts
+	m.listener.Evicted(t.number, m.tell())
+}
+
+// release takes away one copy of the block in a slot.
+func (m *Mirror) release(t *Tier, slot int) {
+	s := &m.blocks.slots[slot]
+	b := &s.value
+	if b.held&t.set() != 0 {
+		t.turnover, t.evicted, t.surprises = t.turnover+1, t.evicted+1, max(0, t.surprises-1)
+	} else {
+		t.surprised(unseenPenalty)
+	}
+	if t.dropCopy(s.hash, b) {
+		return
+	}
+	if t.number == RAM && b.held&onGPU != 0 {
+		b.marks |= leftRAM
+	}
+	t.drop(s.hash, b)
+	m.changed = append(m.changed, s.hash)
+	m.vacateIfUnknown(slot)
+}
+
+// leftGPU notes a block that the GPU is about to drop.
+func (m *Mirror) leftGPU(hash uint64, b *block) {
+	// It did not come from storage and is not on its way there.
+	b.source = 0
+	if b.held&inRAM != 0 {
+		return
+	}
+	m.links.depart(hash, b)
+	if b.is(unsettled) && b.doubted&inRAM != 0 && m.reset == nil {
+		m.tiers[RAM].surprised(unsettledPenalty)
+	}
+}
+
+// removedUnknown handles the removal of a block whose store was not seen.
+func (m *Mirror) removedUnknown(t *Tier, hash uint64) {
+	if slot := m.blocks.search(hash); slot >= 0 {
+		switch b := &m.blocks.slots[slot].value; {
+		case t.number == GPU && b.is(partial):
+			b.marks &^= partial
+			m.vacateIfUnknown(slot)
+			return
+		case t.number == GPU:
+			b.source = 0
+		case t.number == RAM && b.held&onGPU != 0:
+			b.marks |= leftRAM
+		}
+	}
+	m.changed = append(m.changed, hash)
+	t.surprised(unseenPenalty)
+	switch {
+	case t.evicts:
+		// Blocks from before the first batch would have left first, so this says nothing of a late join.
+	case m.joinedLate || t.number > RAM:
+		// This is no news about the other tiers. Storage can be older than the engine.
+		t.incomplete = true
+	default:
+		m.noteLateJoin()
+	}
+}
