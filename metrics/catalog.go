@@ -241,6 +241,10 @@ var (
 		Label: "outcome", Variants: []string{"hit", "cleared", "missed"},
 		Help: "Requested chunks that an LRU cache of today's size would have hit, missed only for a clear, or missed; an estimate.",
 	})
+	ChunkTokens = define(Description{
+		Name: ownPrefix + "chunk_tokens", Kind: KindGauge, Unit: perToken, Appears: "the first hit that shows it, or " + onEvents,
+		Help: "Tokens in one chunk, which for a watched engine is one of its blocks.",
+	})
 	UnknownSeries = define(Description{
 		Name: ownPrefix + "unknown_series_total", Kind: KindCounter, Unit: "{series}", Appears: "the decoding of a snapshot that has one",
 		Help: "Series left out of decoded snapshots because this release does not know them.",

@@ -8,10 +8,6 @@ var (
 		Name: ownPrefix + "incomplete", Kind: KindGauge, Unit: "{boolean}", Tiers: DeviceAndTiers, Appears: onEvents,
 		Help: "1 while the tier may hold chunks that its events have not shown. What it served is then a lower bound.",
 	})
-	ChunkTokens = define(Description{
-		Name: ownPrefix + "chunk_tokens", Kind: KindGauge, Unit: perToken, Appears: onEvents,
-		Help: "Tokens in one of the engine's blocks.",
-	})
 	EngineKind = define(Description{
 		Name: ownPrefix + "engine_kind", Kind: KindGauge, Unit: "{boolean}", Appears: onEvents,
 		Label: "kind", Variants: []string{"vllm", "sglang"},
