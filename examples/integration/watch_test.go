@@ -6,6 +6,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -133,6 +135,28 @@ func TestWatchOverLibzmq(t *testing.T) {
 		}
 		assert.Zero(t, w.Stop(t, syscall.SIGTERM))
 		assert.Contains(t, w.Output(), "The GPU lacked 13,644 blocks of 16 tokens, and 2.3% of them were loaded")
+	})
+
+	t.Run("an engine that connects to a router keeps it, and is followed and recorded by its URL", func(t *testing.T) {
+		t.Parallel()
+		router := startWatcher(t, program, "-bind", "0")
+		p := startPublisher(t, "connect", router.Await(t, `(tcp://\S+): waiting for engines`)[1], anyLoopbackPort, "kv@a@m")
+		router.await(t, "tierstat_watch_engine_connected", 1, p)
+		page := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintln(w, "vllm:prompt_tokens_total 0\nvllm:prefix_cache_hits_total 0")
+		}))
+		defer page.Close()
+		dir := t.TempDir()
+		w := startWatcher(t, program, page.URL, "-events", "ipc://"+filepath.Join(dir, "none"), "-replay", p.replay, "-record", dir, "-poll", "50ms")
+		p.do(t, "send", batches...)
+		const stored = `tierstat_stored_chunks_total.*"device"`
+		router.await(t, stored, 6822)
+		w.await(t, stored, 6822)
+		assert.Zero(t, w.Stop(t, syscall.SIGTERM))
+		recorded, err := exec.Command(program, "watch", dir).Output()
+		require.NoError(t, err)
+		assert.Contains(t, string(recorded), "6,822")
+		assert.Contains(t, w.Output(), string(recorded))
 	})
 
 	t.Run("an engine that hangs is noticed, and an idle one is kept", func(t *testing.T) {

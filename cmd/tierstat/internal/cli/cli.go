@@ -6,8 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"strings"
-	"unicode"
 )
 
 // Streams are a command's standard input, output and error.
@@ -43,15 +41,4 @@ func Parse(flags *flag.FlagSet, args []string, usage string, out io.Writer) (ope
 		operands, args = append(operands, rest[0]), rest[1:]
 	}
 	return operands, nil
-}
-
-// Printable replaces the characters that a terminal would act on, so that
-// users' text stays text.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, text)
 }

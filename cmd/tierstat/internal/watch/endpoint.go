@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"net"
 	"os"
 	"strconv"
@@ -12,7 +13,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/tierstat/tierstat/cmd/tierstat/internal/cli"
-	"github.com/tierstat/tierstat/cmd/tierstat/internal/zmq"
 )
 
 // address is a place in package net's terms.
@@ -26,9 +26,34 @@ func (a address) String() string {
 	return "tcp://" + a.place
 }
 
+// plus returns the address so many ports further on, as engines place their ranks, or the zero address.
+func (a address) plus(ports int) address {
+	if ports == 0 {
+		return a
+	}
+	host, portText, _ := net.SplitHostPort(a.place)
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if a.network != "tcp" || err != nil || ports > math.MaxUint16-int(port) {
+		return address{}
+	}
+	return address{"tcp", net.JoinHostPort(host, strconv.Itoa(int(port)+ports))}
+}
+
+// sameAs reports whether two addresses are plainly one place.
+func (a address) sameAs(other address) bool {
+	return a.network == other.network && a.plainPlace() == other.plainPlace()
+}
+
+func (a address) plainPlace() string {
+	if host, port, _ := strings.Cut(a.place, ":"); host == "localhost" || host == "0.0.0.0" {
+		return "127.0.0.1:" + port
+	}
+	return a.place
+}
+
 // dial returns a connection that closes when ctx ends.
-func (a address) dial(ctx context.Context) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: zmq.Patience}).DialContext(ctx, a.network, a.place)
+func (a address) dial(ctx context.Context, dialer *net.Dialer) (net.Conn, error) {
+	conn, err := dialer.DialContext(ctx, a.network, a.place)
 	if err == nil {
 		context.AfterFunc(ctx, func() { conn.Close() })
 	}
@@ -51,10 +76,14 @@ func (a address) removeIfAbandoned() {
 type endpoint struct {
 	address
 	// binds is whether engines connect to it; otherwise it is one engine's.
-	binds bool
-	// The engine's replay socket is at replay, or at replayPort plus its rank on its host, or nowhere.
-	replay     address
-	replayPort int
+	binds  bool
+	replay replayPlace
+}
+
+// replayPlace says that an engine's replay socket is at an address, or at port plus its rank on its host, or nowhere.
+type replayPlace struct {
+	address
+	port int
 }
 
 func parseEndpoint(text string, binds bool) (endpoint, error) {
@@ -83,12 +112,12 @@ func parseEndpoint(text string, binds bool) (endpoint, error) {
 	return endpoint{address: address{"tcp", net.JoinHostPort(strings.ToLower(host), strconv.Itoa(int(port)))}, binds: binds}, nil
 }
 
-// replayAddress returns the replay socket of the engine at remote, or the zero address.
-func (e endpoint) replayAddress(remote net.Addr, rank int) address {
-	if e.replayPort == 0 {
-		return e.replay
+// of returns the replay socket of the engine at remote, or the zero address.
+func (p replayPlace) of(remote net.Addr, rank int) address {
+	if p.port == 0 {
+		return p.address
 	}
-	return address{"tcp", net.JoinHostPort(hostOf(remote), strconv.Itoa(e.replayPort+rank))}
+	return address{"tcp", net.JoinHostPort(hostOf(remote), strconv.Itoa(p.port))}.plus(rank)
 }
 
 // hostOf returns the IP address of a TCP peer, and nothing for another.

@@ -1,115 +1,141 @@
 package watch
 
 import (
+	"bytes"
 	"cmp"
-	"context"
 	"fmt"
-	"maps"
+	"math"
 	"slices"
+	"strings"
 	"sync"
-	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
+	"github.com/tierstat/tierstat/cmd/tierstat/internal/recording"
 	"github.com/tierstat/tierstat/kvevents"
+	"github.com/tierstat/tierstat/tiering"
 )
 
-const (
-	// handover is how long a new connection waits for an old one with the same identity to end.
-	handover = time.Second
-	// forgetAfter is how long an engine's figures outlast its connection. It covers a restart.
-	forgetAfter = 15 * time.Minute
-)
+// maxFleets bounds the memory of engines that each have a topic of their own. Those past it stand alone.
+const maxFleets = 32
 
-// fleet is the engines that are followed, each with its series in the registry.
+// traits are what engines must have in common to use each other's blocks.
+type traits struct {
+	model string
+	// kind is empty with events alone. Such engines have no prompt tokens, so they cannot be added to those that do.
+	kind        kvevents.Engine
+	decodes     bool
+	blockTokens int
+	// topic is unknown until a batch has been heard.
+	topic string
+	heard bool
+}
+
+func traitsOf(about *recording.Engine, counters kvevents.Counters, blockTokens int, heard bool) traits {
+	t := traits{model: about.Model, kind: counters.Engine, decodes: about.Decodes, blockTokens: cmp.Or(counters.BlockTokens, blockTokens), heard: heard}
+	// llm-d's topics are kv@POD@MODEL, so they differ within a fleet.
+	rest, named := bytes.CutPrefix(about.Topic, []byte("kv@"))
+	if !named {
+		t.topic = string(about.Topic)
+	} else if _, model, _ := bytes.Cut(rest, []byte("@")); t.model == "" {
+		t.model = string(model)
+	}
+	return t
+}
+
+func (t traits) suit(other traits) bool {
+	if !t.heard || !other.heard {
+		t.topic, t.heard = other.topic, other.heard
+	}
+	return t == other
+}
+
+func (t traits) String() string {
+	parts := []string{escaped(t.model), string(t.kind)}
+	if t.decodes {
+		parts = append(parts, "decode")
+	}
+	if t.topic != "" {
+		parts = append(parts, "topic "+escaped(t.topic))
+	}
+	if t.blockTokens > 0 {
+		parts = append(parts, fmt.Sprintf("%d-token blocks", t.blockTokens))
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
+}
+
+// fleet is engines that could serve each other's requests.
 type fleet struct {
-	config     kvevents.Config
-	maxEngines int
-	registry   prometheus.Registerer
+	*tiering.Fleet
+	name, model string
 
-	mu      sync.Mutex
-	engines map[identity]*engine
+	// These are under the lock of fleets.
+	traits  traits
+	engines int // those that have left too, until they are forgotten
 }
 
-// claim returns an engine that the caller owns until it calls release.
-func (f *fleet) claim(ctx context.Context, id identity) (*engine, error) {
-	if e, err := f.claimTwin(id); e != nil || err != nil {
-		return e, err
-	}
-	for pause(ctx, handover); ; id.twin++ {
-		if e, err := f.claimTwin(id); e != nil || err != nil {
-			return e, err
+// fleets sorts engines into fleets.
+type fleets struct {
+	config kvevents.Config
+
+	mu  sync.Mutex
+	all []*fleet
+}
+
+// move takes an engine from a fleet, which may be nil, and returns the one that suits it now.
+// That is nil for an engine of which too little is known.
+func (fs *fleets) move(from *fleet, t traits) (to *fleet) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if to = from; to == nil || !to.traits.suit(t) {
+		if from != nil {
+			if from.engines--; from.engines == 0 {
+				fs.all = slices.DeleteFunc(fs.all, func(f *fleet) bool { return f == from })
+			}
 		}
-	}
-}
-
-// claimTwin returns nil if another connection owns the engine.
-func (f *fleet) claimTwin(id identity) (e *engine, err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if e = f.engines[id]; e == nil {
-		if e, err = f.add(id); err != nil {
-			return nil, err
+		if to = fs.find(t); to == nil {
+			return nil
 		}
+		to.engines++
 	}
-	if e.connected.Swap(true) {
-		return nil, nil
+	if t.heard {
+		to.traits = t
 	}
-	return e, nil
+	return to
 }
 
-func (f *fleet) add(id identity) (*engine, error) {
-	if len(f.engines) >= f.maxEngines {
-		f.forgetLeftBefore(time.Now().Add(-handover))
+func (fs *fleets) find(t traits) *fleet {
+	if i := slices.IndexFunc(fs.all, func(f *fleet) bool { return f.traits.suit(t) }); i >= 0 {
+		return fs.all[i]
 	}
-	if len(f.engines) >= f.maxEngines {
-		return nil, fmt.Errorf("it is from one engine more than -max-engines, which is %d", f.maxEngines)
+	if t.kind == "" && t.blockTokens == 0 || len(fs.all) == maxFleets {
+		return nil
 	}
-	observer, err := kvevents.NewObserver(f.config)
+	shared, err := tiering.NewFleet(tiering.FleetConfig{CurveChunks: fs.sizes(t.blockTokens)})
 	if err != nil {
-		return nil, err
+		return nil // An observer takes no sizes that a fleet refuses.
 	}
-	e := &engine{identity: id, observer: observer}
-	e.collector = newEngineCollector(e)
-	if err := f.registry.Register(e.collector); err != nil {
-		return nil, err
+	f := &fleet{Fleet: shared, name: t.String(), model: escaped(t.model), traits: t}
+	for n := 2; slices.ContainsFunc(fs.all, func(other *fleet) bool { return other.name == f.name }); n++ {
+		f.name = fmt.Sprintf("%s #%d", t, n)
 	}
-	f.engines[id] = e
-	return e, nil
+	fs.all = append(fs.all, f)
+	return f
 }
 
-func (f *fleet) release(e *engine) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	e.connected.Store(false)
-	e.leftAt = time.Now()
-}
-
-// forgetDeparted drops engines that are gone for good, such as replaced pods, until ctx ends.
-func (f *fleet) forgetDeparted(ctx context.Context) {
-	for ctx.Err() == nil {
-		f.mu.Lock()
-		f.forgetLeftBefore(time.Now().Add(-forgetAfter))
-		f.mu.Unlock()
-		pause(ctx, time.Minute)
-	}
-}
-
-func (f *fleet) forgetLeftBefore(deadline time.Time) {
-	for id, e := range f.engines {
-		if !e.connected.Load() && e.leftAt.Before(deadline) {
-			f.registry.Unregister(e.collector)
-			delete(f.engines, id)
+// sizes returns -sizes in blocks, for the curve of a shared cache, or nil to leave them to the members.
+func (fs *fleets) sizes(blockTokens int) []int {
+	sizes := slices.Clone(fs.config.CurveBlocks)
+	if blockBytes := fs.config.TokenBytes * int64(blockTokens); blockBytes > 0 {
+		for _, size := range fs.config.CurveBytes {
+			sizes = append(sizes, int(min(max(1, size/blockBytes), math.MaxInt32)))
 		}
 	}
+	slices.Sort(sizes)
+	return slices.Compact(sizes)
 }
 
-// all returns the engines in a fixed order.
-func (f *fleet) all() []*engine {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return slices.SortedFunc(maps.Values(f.engines), func(a, b *engine) int {
-		return cmp.Or(cmp.Compare(a.endpoint, b.endpoint), cmp.Compare(a.topic, b.topic),
-			cmp.Compare(a.host, b.host), cmp.Compare(a.rank, b.rank), cmp.Compare(a.twin, b.twin))
-	})
+// list returns the fleets by name.
+func (fs *fleets) list() []*fleet {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	return slices.SortedFunc(slices.Values(fs.all), func(a, b *fleet) int { return cmp.Compare(a.name, b.name) })
 }

@@ -51,7 +51,9 @@ func (c *command) output() string {
 func start(t *testing.T, args ...string) *command {
 	ctx, cancel := context.WithCancel(t.Context())
 	c, done := &command{t: t}, make(chan error)
-	go func() { done <- Run(ctx, append(args, "-listen", "127.0.0.1:0"), cli.Streams{Out: c, Err: c}) }()
+	go func() {
+		done <- Run(ctx, append(args, "-listen", "127.0.0.1:0", "-poll", "10ms"), cli.Streams{Out: c, Err: c})
+	}()
 	c.stop = sync.OnceFunc(func() {
 		cancel()
 		assert.NoError(t, <-done)
@@ -68,8 +70,16 @@ func (c *command) await(pattern string) (match []string) {
 	return regexp.MustCompile(pattern).FindStringSubmatch(c.output())
 }
 
-func (c *command) get(t require.TestingT, path string) string {
-	response, err := http.Get(c.url + path)
+func (c *command) get(t require.TestingT, path string) string { return c.getAs(t, path, "*/*") }
+
+// getPage asks as a browser does.
+func (c *command) getPage(path string) string { return c.getAs(c.t, path, "text/html") }
+
+func (c *command) getAs(t require.TestingT, path, accept string) string {
+	request, err := http.NewRequest(http.MethodGet, c.url+path, nil)
+	require.NoError(t, err)
+	request.Header.Set("Accept", accept)
+	response, err := http.DefaultClient.Do(request)
 	require.NoError(t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 
+	"github.com/tierstat/tierstat/cmd/tierstat/internal/recording"
 	"github.com/tierstat/tierstat/cmd/tierstat/internal/zmq"
 	"github.com/tierstat/tierstat/kvevents"
 )
@@ -26,8 +27,6 @@ type session struct {
 	*source
 	remote  net.Addr
 	engines map[stream]*engine
-	// skipped counts bad messages. Each may have used up a sequence number.
-	skipped uint64
 	batch   kvevents.Batch
 }
 
@@ -42,35 +41,34 @@ func (s *session) receiveAll(ctx context.Context, conn *zmq.Conn) error {
 		frames, err := conn.Receive()
 		switch {
 		case errors.Is(err, zmq.ErrSkipped):
-			s.skipMessage(tooLarge, errTooLarge)
+			s.skip(tooLarge, errTooLarge)
+			s.mend(ctx)
 		case errors.Is(err, zmq.ErrDamaged):
-			s.skipMessage(malformed, err)
+			s.skip(malformed, err)
 			return err
 		case err != nil:
 			return err
 		case len(frames) != 3 || len(frames[0]) > maxTopicBytes || len(frames[1]) != sequenceBytes:
-			s.skipMessage(malformed, errFrames)
+			s.skip(malformed, errFrames)
 		default:
 			s.receive(ctx, frames[0], binary.BigEndian.Uint64(frames[1]), frames[2])
 		}
 	}
 }
 
-func (s *session) skipMessage(why reason, err error) {
-	s.skipped++
-	s.skip(why, err)
-}
-
 func (s *session) receive(ctx context.Context, topic []byte, seq uint64, payload []byte) {
 	if err := s.batch.Decode(payload); err != nil {
-		s.skipMessage(malformed, err)
+		s.skip(malformed, err)
+		s.mend(ctx)
 		return
 	}
 	e, known := s.engines[stream{string(topic), s.batch.Rank()}]
 	if !known {
 		var err error
 		if e, err = s.claim(ctx, stream{string(topic), s.batch.Rank()}); err != nil {
-			s.skip(tooManyEngines, err)
+			if ctx.Err() == nil {
+				s.skip(tooManyEngines, err)
+			}
 			return
 		}
 	}
@@ -81,40 +79,60 @@ func (s *session) receive(ctx context.Context, topic []byte, seq uint64, payload
 		}
 		e.restart()
 	}
-	// A bad batch was counted as such, and is no gap.
-	if bad := s.skipped - e.skippedBefore; seq-e.next > bad {
-		if replay := s.replayAddress(s.remote, e.rank); replay != (address{}) {
-			s.replayUpTo(ctx, replay, e, seq)
-		}
+	if seq > e.next {
+		s.fill(ctx, e, stream{string(topic), s.batch.Rank()}, seq)
+		e.allowFirst(seq, &s.batch)
 		e.skipTo(seq)
 	}
-	e.skippedBefore = s.skipped
-	s.feed(e, seq, &s.batch)
+	s.feed(e, seq, &s.batch, recording.Batch)
+}
+
+// mend asks at once for a batch that could not be read, or else reports its loss, because an idle engine
+// may send no later batch to show the gap. It does not use up the number, which the next batch will settle.
+func (s *session) mend(ctx context.Context) {
+	if len(s.engines) != 1 {
+		return // Whose batch it was shows only later.
+	}
+	for st, e := range s.engines {
+		due := e.next
+		if s.fill(ctx, e, st, due+1); e.next == due {
+			e.miss(0)
+		}
+	}
+}
+
+func (s *session) feed(e *engine, seq uint64, batch *kvevents.Batch, kind recording.Kind) {
+	e.next, e.lastTime = seq+1, batch.Time()
+	if err := e.feed(batch, kind); err != nil {
+		s.note("limit", "%v", err)
+	}
 	s.heard.Store(true)
 }
 
-func (s *session) feed(e *engine, seq uint64, batch *kvevents.Batch) {
-	if err := e.observer.Observe(batch); err != nil {
-		s.note("limit", "%v", err)
-	}
-	e.next, e.lastTime = seq+1, batch.Time()
-	e.received.Add(1)
-}
-
-func (s *session) claim(ctx context.Context, st stream) (*engine, error) {
+func (s *session) claim(ctx context.Context, st stream) (e *engine, err error) {
 	id := identity{endpoint: s.String(), stream: st}
-	if s.binds {
+	switch {
+	case s.target != nil:
+		id = s.target.identify(ctx, st.rank)
+	case s.binds:
 		id.host = hostOf(s.remote)
 	}
-	e, err := s.fleet.claim(ctx, id)
-	if err == nil {
-		s.engines[st], e.skippedBefore = e, 0
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if e, err = s.roster.claim(ctx, id, handover); err == nil {
+		e.describe(func(about *recording.Engine) { about.Topic = []byte(st.topic) })
+		s.engines[st] = e
 	}
 	return e, err
 }
 
+// end gives up the engines, unless all of watch is stopping: the last tables show them as they were.
 func (s *session) end() {
+	if s.stopping() {
+		return
+	}
 	for _, e := range s.engines {
-		s.fleet.release(e)
+		s.roster.release(e)
 	}
 }

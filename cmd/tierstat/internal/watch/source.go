@@ -20,15 +20,21 @@ const retryInterval = 100 * time.Millisecond
 // source takes in what arrives at one endpoint.
 type source struct {
 	endpoint
-	fleet *fleet
-	log   *log
+	*watcher
+	// target is the engine whose page goes with these events, or nil.
+	target *target
 
 	connections atomic.Int64
 	// bad counts messages that were skipped, by reason.
 	bad [len(reasons)]atomic.Uint64
 	// heard is whether a good batch has ever arrived.
 	heard atomic.Bool
+	// greeted is whether a publisher has ever been connected.
+	greeted atomic.Bool
 }
+
+// expected reports whether a publisher should be there. An engine's URL does not promise one.
+func (s *source) expected() bool { return s.target == nil || s.binds || s.greeted.Load() }
 
 type reason int
 
@@ -52,13 +58,21 @@ func (s *source) note(kind, format string, args ...any) {
 
 // connect follows one engine until ctx ends, however often it comes and goes.
 func (s *source) connect(ctx context.Context) {
+	var poller poller
+	defer poller.stop()
+	began := time.Now()
 	for reported := false; ctx.Err() == nil; pause(ctx, retryInterval) {
+		// Events may be off for good, on a thousand engines.
+		if !s.expected() && time.Since(began) > zmq.Patience {
+			pause(ctx, time.Second)
+		}
 		attempt, hangUp := context.WithCancel(ctx)
-		conn, err := s.dial(attempt)
+		conn, err := s.dial(attempt, s.dialer)
 		if err == nil {
 			reported = false
+			poller.stop()
 			s.serve(attempt, conn)
-		} else if !reported && ctx.Err() == nil {
+		} else if poller.start(ctx, s); !reported && ctx.Err() == nil && s.expected() {
 			reported = true
 			s.note("dial", "waiting for the engine: %v", err)
 		}
@@ -71,7 +85,7 @@ func (s *source) accept(ctx context.Context, listener net.Listener) {
 	var sessions sync.WaitGroup
 	defer sessions.Wait()
 	// An engine that comes back may hold its old connection too for a while.
-	slots := make(chan struct{}, 2*min(s.fleet.maxEngines, 1<<20))
+	slots := make(chan struct{}, 2*min(s.roster.maxEngines, 1<<20))
 	for {
 		conn, err := listener.Accept()
 		if ctx.Err() != nil && err != nil {
@@ -106,18 +120,16 @@ func (s *source) serve(ctx context.Context, raw net.Conn) {
 		}
 		return
 	}
+	s.greeted.Store(true)
 	s.connections.Add(1)
 	defer s.connections.Add(-1)
 	s.note("connected", "connected to %s", raw.RemoteAddr())
 	session := session{source: s, remote: raw.RemoteAddr(), engines: map[stream]*engine{}}
 	err = session.receiveAll(ctx, conn)
-	if ctx.Err() != nil {
-		return // The last tables show the engines as they were.
-	}
 	session.end()
 	if errors.Is(err, io.EOF) {
 		s.note("lost", "%s closed the connection", raw.RemoteAddr())
-	} else {
+	} else if ctx.Err() == nil {
 		s.note("lost", "lost %s: %v", raw.RemoteAddr(), err)
 	}
 }

@@ -1,82 +1,130 @@
-// Package watch is `tierstat watch`. It follows engines' KV events over ZeroMQ,
-// gives each engine a kvevents.Observer, and prints and serves their figures.
+// Package watch is `tierstat watch`. It follows engines by their /metrics and their KV
+// events, gives each a kvevents.Observer, and prints, serves and records their figures.
 package watch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	stock "github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
 	"github.com/tierstat/tierstat/cmd/tierstat/internal/cli"
+	"github.com/tierstat/tierstat/cmd/tierstat/internal/recording"
+	"github.com/tierstat/tierstat/cmd/tierstat/internal/zmq"
 )
 
-// Run watches until ctx ends, and then prints every engine's table.
+// hintAfter is how long an engine may stay silent before the user is told what to check.
+const hintAfter = 3 * time.Second
+
+// Run follows engines until ctx ends, or reads files to their end, and then prints the figures.
 func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	o, err := parseOptions(args, streams.Out)
 	if err != nil {
 		return err
 	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(stock.NewProcessCollector(stock.ProcessCollectorOpts{}), stock.NewGoCollector())
-	w := watcher{
-		fleet:    &fleet{config: o.observer, maxEngines: o.maxEngines, registry: registry, engines: map[identity]*engine{}},
-		registry: registry,
-		log:      newLog(),
-	}
 	ctx, stop := context.WithCancel(ctx)
+	w := &watcher{
+		log: newLog(), poll: o.poll, dialer: &net.Dialer{Timeout: zmq.Patience, Resolver: resolverAt(o.resolver)},
+		stopping: func() bool { return ctx.Err() != nil },
+	}
+	defer w.running.Wait()
 	defer stop()
-	if err := w.start(ctx, o); err != nil {
-		stop()
-		w.running.Wait()
+	if len(o.files) > 0 {
+		return w.runFiles(ctx, o, streams)
+	}
+	return w.runLive(ctx, o, streams)
+}
+
+// watcher is what all parts of one run share.
+type watcher struct {
+	roster *roster
+	log    *log
+	dialer *net.Dialer
+	poll   time.Duration
+	// stopping tells the end of the run from the end of one engine.
+	stopping func() bool
+	running  sync.WaitGroup
+
+	sources  directory[source]
+	targets  directory[target]
+	services []*service
+
+	// recorded is whether the figures come from files, and warnings say what those lacked.
+	recorded bool
+	warnings []string
+}
+
+func (w *watcher) runFiles(ctx context.Context, o options, streams cli.Streams) error {
+	var p player
+	defer p.close()
+	if err := p.open(o.files); err != nil {
 		return err
 	}
-	w.running.Go(func() { w.fleet.forgetDeparted(ctx) })
-	if o.every > 0 {
-		w.running.Go(func() { w.fleet.printChanges(ctx, streams.Out, o.every) })
+	w.roster = newRoster(o.config(p.settings()), o.maxEngines)
+	p.roster = w.roster
+	if err := p.play(ctx); err != nil {
+		return err
 	}
-	untilHint, cancel := context.WithTimeout(ctx, hintAfter)
-	defer cancel()
-	w.log.print(untilHint, streams.Err)
-	printHint(streams.Err, w.sources)
+	w.recorded, w.warnings = true, p.warnings
+	w.printReport(streams.Out)
+	if !o.serve {
+		return nil
+	}
+	listener, err := w.listen(ctx, address{"tcp", o.listen})
+	if err != nil {
+		return fmt.Errorf("-listen: %w", err)
+	}
+	w.running.Go(func() { w.serve(ctx, listener) })
 	w.log.print(ctx, streams.Err)
-
-	w.running.Wait()
-	printTables(streams.Out, w.fleet.all())
 	return nil
 }
 
-type watcher struct {
-	fleet    *fleet
-	sources  []*source
-	registry *prometheus.Registry
-	log      *log
-	running  sync.WaitGroup
-}
-
-func (w *watcher) start(ctx context.Context, o options) error {
-	var listener net.Listener
+func (w *watcher) runLive(ctx context.Context, o options, streams cli.Streams) (err error) {
+	w.roster = newRoster(o.config(recording.Settings{}), o.maxEngines)
+	// All that can fail comes before anything is followed.
+	var web net.Listener
 	if o.listen != "" {
-		var err error
-		if listener, err = w.listen(ctx, address{"tcp", o.listen}); err != nil {
+		if web, err = w.listen(ctx, address{"tcp", o.listen}); err != nil {
 			return fmt.Errorf("-listen: %w", err)
 		}
 	}
-	for _, e := range o.endpoints {
-		if err := w.follow(ctx, &source{endpoint: e, fleet: w.fleet, log: w.log}); err != nil {
-			return err
+	bound := make([]net.Listener, len(o.endpoints))
+	for i, e := range o.endpoints {
+		if !e.binds {
+			continue
+		}
+		if bound[i], err = w.listen(ctx, e.address); err != nil {
+			return fmt.Errorf("-bind: %w", err)
 		}
 	}
-	if listener != nil {
-		w.running.Go(func() { w.serve(ctx, listener) })
+	if o.record != "" {
+		report := func(err error) { w.log.occasionally("record", fmt.Sprintf("the recording has a gap: %v", err)) }
+		if w.roster.recorder, err = recording.NewWriter(o.record, o.recordLimit, o.settings, report); err != nil {
+			return fmt.Errorf("-record: %w", err)
+		}
 	}
+	w.follow(ctx, o.inputs, bound)
+	w.running.Go(func() { w.roster.tend(ctx) })
+	if web != nil {
+		w.running.Go(func() { w.serve(ctx, web) })
+	}
+	if o.every > 0 {
+		w.running.Go(func() { w.printChanges(ctx, streams.Out, o.every) })
+	}
+	untilHint, cancel := context.WithTimeout(ctx, hintAfter)
+	defer cancel()
+	if w.log.print(untilHint, streams.Err); ctx.Err() == nil {
+		w.printNotices(streams.Err)
+	}
+	w.log.print(ctx, streams.Err)
+
+	w.running.Wait()
+	if w.roster.recorder != nil {
+		w.roster.recorder.Close()
+	}
+	w.log.print(ctx, streams.Err)
+	w.printReport(streams.Out)
 	return nil
 }
 
@@ -93,35 +141,34 @@ func (w *watcher) listen(ctx context.Context, at address) (net.Listener, error) 
 	return listener, err
 }
 
-func (w *watcher) follow(ctx context.Context, s *source) error {
-	if s.binds {
-		listener, err := w.listen(ctx, s.address)
-		if err != nil {
-			return fmt.Errorf("-bind: %w", err)
+// follow starts on all inputs. bound has a listener for each endpoint that binds.
+func (w *watcher) follow(ctx context.Context, in inputs, bound []net.Listener) {
+	var tasks []func(context.Context)
+	var paired *target
+	for _, u := range in.urls {
+		if u.discovers {
+			s := &service{engineURL: u, watcher: w}
+			w.services, tasks = append(w.services, s), append(tasks, s.follow)
+			continue
 		}
-		s.place = listener.Addr().String() // with the port that was picked for 0
-		s.note("bound", "waiting for engines to connect")
-		w.running.Go(func() { s.accept(ctx, listener) })
-	} else {
-		w.running.Go(func() { s.connect(ctx) })
+		t := w.newTarget(u)
+		w.targets.add(t.String(), t)
+		if tasks = append(tasks, t.follow); in.bindsForURL {
+			paired = t
+		}
 	}
-	w.sources = append(w.sources, s)
-	return w.registry.Register(newSourceCollector(s))
-}
-
-func (w *watcher) serve(ctx context.Context, listener net.Listener) {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(w.registry, promhttp.HandlerOpts{EnableOpenMetrics: true}))
-	mux.HandleFunc("GET /{$}", func(out http.ResponseWriter, _ *http.Request) {
-		out.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		out.Header().Set("X-Content-Type-Options", "nosniff")
-		printTables(out, w.fleet.all())
-		printHint(out, w.sources)
-	})
-	server := http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute}
-	defer server.Close()
-	w.log.occasionally("serve", fmt.Sprintf("serving http://%s/metrics", listener.Addr()))
-	if err := server.Serve(listener); ctx.Err() == nil && !errors.Is(err, net.ErrClosed) {
-		w.log.occasionally("served", fmt.Sprintf("stopped serving /metrics: %v", err))
+	for i, e := range in.endpoints {
+		s := &source{endpoint: e, watcher: w}
+		if e.binds {
+			s.target, s.place = paired, bound[i].Addr().String() // with the port that was picked for 0
+			s.note("bound", "waiting for engines to connect")
+			tasks = append(tasks, func(ctx context.Context) { s.accept(ctx, bound[i]) })
+		} else {
+			tasks = append(tasks, s.connect)
+		}
+		w.sources.add(s.String(), s)
+	}
+	for _, task := range tasks {
+		w.running.Go(func() { task(ctx) })
 	}
 }

@@ -15,7 +15,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -100,11 +99,38 @@ func TestSequenceNumbers(t *testing.T) {
 			sent: [][][]byte{slices.Concat(steps(0, 0, 1), steps(0, 0, 4), steps(0, 2, 5))},
 			want: sums{received: 5, restarts: 0, incomplete: 0, inCPU: 5},
 		},
-		"bad batches change nothing": {
+		"a bad batch is a lost one": {
 			sent: [][][]byte{slices.Concat(steps(0, 0, 2), [][]byte{garbage, eventtest.Message([]byte("one frame"))}, steps(0, 3, 5))},
-			want: sums{received: 4, bad + ".*malformed": 2, missed: 0, incomplete: 0, inCPU: 4},
+			want: sums{received: 4, bad + ".*malformed": 2, missed: 1, incomplete: 1},
 		},
-		"and do not hide a later gap": {
+		"also if it is the last": {
+			sent: [][][]byte{append(steps(0, 0, 2), garbage)},
+			want: sums{received: 2, bad: 1, incomplete: 1},
+		},
+		"unless replay has it whole": {
+			sent:   [][][]byte{append(steps(0, 0, 2), garbage)},
+			replay: func(first uint64) [][]byte { return append(steps(0, first, 3), endMark) },
+			want:   sums{received: 3, replayed: 1, bad: 1, missed: 0, incomplete: 0, inCPU: 3},
+		},
+		"and not cut short again": {
+			sent:   [][][]byte{slices.Concat(steps(0, 0, 2), [][]byte{garbage}, steps(0, 3, 4))},
+			replay: func(uint64) [][]byte { return slices.Concat(steps(0, 1, 2), [][]byte{garbage}, steps(0, 3, 4)) },
+			want:   sums{received: 3, replayed: 0, missed: 1, incomplete: 1},
+		},
+		"a publisher may count from 1": {
+			sent: [][][]byte{steps(0, 1, 4), steps(100, 1, 3)},
+			want: sums{received: 5, missed: 0, restarts: 1, incomplete: 0, inCPU: 2},
+		},
+		"also in its replay socket": {
+			sent:   [][][]byte{steps(0, 3, 4)},
+			replay: func(uint64) [][]byte { return steps(0, 1, 4) },
+			want:   sums{received: 3, replayed: 2, incomplete: 0},
+		},
+		"but not with a batch that continues a prompt": {
+			sent: [][][]byte{{eventtest.Numbered("", 1, eventtest.Batch(eventtest.Stored("GPU", 8).After(7), eventtest.Offloaded("CPU", 8)))}},
+			want: sums{received: 1, incomplete: 1},
+		},
+		"a bad batch hides no later gap": {
 			sent: [][][]byte{slices.Concat(steps(0, 0, 2), [][]byte{garbage}, steps(0, 2, 4), steps(0, 5, 6))},
 			want: sums{received: 5, bad: 1, missed: 1, incomplete: 1},
 		},
@@ -136,7 +162,7 @@ func TestSequenceNumbers(t *testing.T) {
 			want:   sums{received: 3, missed: 2, incomplete: 1},
 		},
 		"nor from another rank's": {
-			sent:   [][][]byte{steps(0, 1, 2)},
+			sent:   [][][]byte{steps(0, 2, 3)},
 			replay: func(uint64) [][]byte { return [][]byte{eventtest.Numbered("", 0, step(0, 1, 0))} },
 			want:   sums{received: 1, replayed: 0, incomplete: 1},
 		},
@@ -170,7 +196,7 @@ func TestAnOversizedBatchIsSkipped(t *testing.T) {
 	listener, endpoint := listen(t)
 	c := start(t, endpoint)
 	accept(t, listener).send(steps(0, 0, 1)[0], eventtest.Numbered("", 1, make([]byte, kvevents.MaxBatchBytes+1)), steps(0, 2, 3)[0])
-	c.expect(sums{received: 2, bad + ".*too_large": 1, missed: 0, incomplete: 0})
+	c.expect(sums{received: 2, bad + ".*too_large": 1, missed: 1, incomplete: 1})
 	c.await("the limit is 64 MiB")
 }
 
@@ -227,31 +253,30 @@ func TestItWaitsForAnEngineAndSaysHowToTurnEventsOn(t *testing.T) {
 	c.expect(sums{"watch_connections": 1, received: 1})
 }
 
-func TestAnEngineThatStaysAwayIsForgotten(t *testing.T) {
+func TestAnEngineThatStaysAwayLeavesItsFleetAndIsForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		registry := prometheus.NewRegistry()
-		f := fleet{maxEngines: 2, registry: registry, engines: map[identity]*engine{}}
-		go f.forgetDeparted(ctx)
+		r := newRoster(kvevents.Config{}, 2)
+		go r.tend(ctx)
 		claim := func(host string) *engine {
-			e, err := f.claim(ctx, identity{host: host})
+			e, err := r.claim(ctx, identity{host: host}, handover)
 			require.NoError(t, err)
 			return e
 		}
 		stays, replaced := claim("a"), claim("b")
-		f.release(replaced)
+		r.release(replaced)
+		time.Sleep(leaveAfter / 2)
+		assert.False(t, replaced.standing().left)
 		time.Sleep(forgetAfter - time.Minute)
-		assert.Equal(t, []*engine{stays, replaced}, f.all())
+		assert.Equal(t, []*engine{stays, replaced}, r.all())
+		assert.Equal(t, []bool{false, true}, []bool{stays.standing().left, replaced.standing().left})
 
 		leaves := claim("c")
-		assert.Equal(t, []*engine{stays, leaves}, f.all(), "one that has left makes room at the limit")
-		f.release(leaves)
+		assert.Equal(t, []*engine{stays, leaves}, r.all(), "one that has left makes room at the limit")
+		r.release(leaves)
 		time.Sleep(forgetAfter + 2*time.Minute)
-		assert.Equal(t, []*engine{stays}, f.all())
-		families, err := registry.Gather()
-		require.NoError(t, err)
-		assert.Len(t, families[0].GetMetric(), 1)
+		assert.Equal(t, []*engine{stays}, r.all())
 	})
 }
 
@@ -268,18 +293,31 @@ func TestEndpointsAreLoopbackUnlessTheyNameAHost(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	for args, want := range map[string]string{
-		"":                               "name an engine's endpoint",
-		"http://a:1":                     "want tcp://HOST:PORT",
-		"tcp://a":                        "want tcp://HOST:PORT",
-		"tcp://a:65536":                  "want tcp://HOST:PORT",
-		"tcp://*:5557":                   "give its host",
-		"a:1 tcp://A:1":                  "named twice",
-		"a:1 b:1 -max-engines 1":         "more than -max-engines",
-		"a:1 b:1 -replay a:2":            "an endpoint for each of the 2 engines",
-		"ipc://a -replay 2":              "needs a whole endpoint",
-		"a:1 -sizes 1GiB":                "needs -model or -token-bytes",
-		"a:1 -sizes 1B -token-bytes 100": "less than one token",
-		"a:1 -every -1s":                 "cannot be negative",
+		"":                          "name an engine",
+		"ftp://a:1":                 "want tcp://HOST:PORT",
+		"http://:1":                 "want http://HOST:PORT",
+		"http://a:1 HTTP://A:1/v1/": "named twice",
+		"http://localhost:1 tcp://127.0.0.1:5557": "named twice",
+		"http://a:1 http://b:1 -events a:2":       "an endpoint for each of the 2 URLs",
+		"dns+http://a:1 -events a:2":              "must be one port",
+		"dns+http://a:1 -replay a:2":              "must be a port",
+		"dns+http://a:1 -bind 2":                  "cannot tell which URL",
+		"a:1 -events 2":                           "goes with an engine's URL",
+		"a:5557 a:5558 -replay 5558":              "move the engine's replay_endpoint",
+		"-bind 5557,5558 -replay 5558":            "move the engine's replay_endpoint",
+		"a:1 some.msgpack.gz":                     "cannot be mixed",
+		"some.msgpack.gz -record b":               "not for files",
+		"a:1 -record b -record-limit 1kB":         "at least 1MiB",
+		"tcp://a":                                 "want tcp://HOST:PORT",
+		"tcp://a:65536":                           "want tcp://HOST:PORT",
+		"tcp://*:5557":                            "give its host",
+		"a:1 tcp://A:1":                           "named twice",
+		"a:1 b:1 -max-engines 1":                  "more than -max-engines",
+		"a:1 b:1 -replay a:2":                     "an endpoint for each of the 2 engines",
+		"ipc://a -replay 2":                       "needs a whole endpoint",
+		"a:1 -sizes 1GiB":                         "needs -model or -token-bytes",
+		"a:1 -sizes 1B -token-bytes 100":          "less than one token",
+		"a:1 -every -1s":                          "cannot be negative",
 	} {
 		_, err := parseOptions(strings.Fields(args), io.Discard)
 		require.ErrorAs(t, err, new(cli.UsageError), args)
