@@ -16,7 +16,7 @@ var sortOrders = map[int8]markup{1: ` aria-sort="ascending"`, -1: ` aria-sort="d
 func (w *writer) table(t view.Table) {
 	columns := t.Columns()
 	hasProse := slices.ContainsFunc(t.Header, func(c view.Cell) bool { return c.Prose })
-	anchor := "#" + w.card(t.Title, "", len(columns) > halfWidthColumns || t.Search != nil || hasProse)
+	anchor := "#" + w.card(t.Title, "", len(columns) > halfWidthColumns || t.Search != nil || hasProse && len(columns) > 2)
 	if t.Search != nil {
 		w.search(*t.Search, anchor)
 	}
