@@ -13,12 +13,12 @@ import (
 )
 
 func ExampleNewHandler() {
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
 	tracker, err := tiering.NewMetricsTracker(tiering.Config{PrimaryChunks: 1000})
 	if err != nil {
 		log.Fatal(err)
 	}
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
 	mux := http.NewServeMux()
 	mux.Handle("/debug/cache", page.NewHandler(ctx, tracker, page.Options{Title: "llama on gpu-7"}))
 

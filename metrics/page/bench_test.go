@@ -28,7 +28,7 @@ func BenchmarkFleetOfTrackers(b *testing.B) {
 	work := func(requests int) {
 		for _, tracker := range trackers {
 			for range requests {
-				keys := []lookup.Key{lookup.Key(random.Uint64N(1e5)), lookup.Key(random.Uint64N(1e5))}
+				keys := []lookup.Key{random.Uint64N(1e5), random.Uint64N(1e5)}
 				request := tracker.NewRequest(b.Context())
 				request.Touch(keys)
 				request.Lookup(tiering.Primary, keys[0], lookup.Miss, time.Duration(random.Int64N(1e5)))
@@ -59,4 +59,25 @@ func BenchmarkFleetOfTrackers(b *testing.B) {
 			h.record(now)
 		}
 	})
+}
+
+// BenchmarkRecording shows what a reader who reloads without a pause costs the host's requests.
+func BenchmarkRecording(b *testing.B) {
+	for _, readers := range []int{0, 1, 16} {
+		b.Run(fmt.Sprint("readers=", readers), func(b *testing.B) {
+			tracker, err := tiering.NewMetricsTracker(tiering.Config{PrimaryChunks: 1000})
+			require.NoError(b, err)
+			h := NewHandler(b.Context(), tracker, Options{})
+			for range readers {
+				go func() {
+					for b.Context().Err() == nil {
+						get(h, "")
+					}
+				}()
+			}
+			for b.Loop() {
+				serve(tracker, 50)
+			}
+		})
+	}
 }
