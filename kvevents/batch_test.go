@@ -153,3 +153,23 @@ func FuzzFeed(f *testing.F) {
 		require.LessOrEqual(t, stats.Value(metrics.ComputedChunks), stats.Value(metrics.RequestedChunks))
 	})
 }
+
+func TestOnlyABatchThatNeedsNoEarlierOneCouldBeFirst(t *testing.T) {
+	var b kvevents.Batch
+	for _, name := range []string{"offload", "hybrid", "sglang-paged"} {
+		for i, payload := range cut(t, name)[:2] {
+			require.NoError(t, b.Decode(payload))
+			assert.Equal(t, i == 0, b.CouldBeFirst(), "batch %d of %s", i, name)
+		}
+	}
+}
+
+// Events that differ only in their hash are read by comparing their bytes.
+func TestARowOfEventsEndsWhereOneDiffers(t *testing.T) {
+	const a, b, c, d = 1 << 60, 1<<60 + 1, 1<<60 + 2, 1<<60 + 3
+	remove := func(hash uint64, medium string) list { return list{"BlockRemoved", list{hash}, medium} }
+	o := observer(t, kvevents.Config{}, batch(stored("GPU", a, b, c, d, 5), offloaded("CPU", a, b, c, d, 5)),
+		eventtest.Encode(1.75e9, list{remove(a, "GPU"), remove(b, "GPU"), remove(c, "CPU"), remove(5, "CPU"), remove(d, "CPU")}, nil, remove(a, "CPU")),
+		eventtest.Encode(1.75e9, list{remove(c, "GPU")}, nil), eventtest.Encode(1.75e9, list{remove(d, "GPU"), remove(5, "GPU")}))
+	assert.Equal(t, figures{"computed new": 5, "holds 0:primary": 2}, figuresOf(o.Stats()))
+}
