@@ -50,41 +50,41 @@ func TestAHealthyDiskKeepsTheNewBlocksOfTheConversationTrace(t *testing.T) {
 		}
 		h := host{load: replay, primary: roomy}.run(t, backpressure.Local(), working(1, nvme), 2*time.Hour, 0)
 		assert.Len(t, h.stores, len(stores))
-		assert.Zero(t, h.dropped(0, never), name)
+		assert.Zero(t, h.dropped(0), name)
 	}
 }
 
 func TestATierThatIsBackGetsStoresBesideLostOnesThatPinHalf(t *testing.T) {
 	tier := during(0, 20*sec, endsAt(never, nil), working(0, ms))
-	h := host{load: steady(100, 4), primary: 256}.run(t, backpressure.Local(), tier, time.Minute, 0)
+	h := host{load: steady, primary: 256}.run(t, backpressure.Local(), tier, time.Minute, 0)
 	require.Greater(t, h.mostPinned(0), 50.0)
 	assert.Less(t, h.recovery(20*sec), 10*sec)
 }
 
 func TestAFailingTierWhoseTrialStoreIsLostIsTriedAgain(t *testing.T) {
 	tier := during(0, 5*sec, endsAfter(0, errDisk), during(5*sec, 20*sec, endsAt(never, nil), working(0, ms)))
-	assert.Less(t, simulate(t, backpressure.Local(), steady(100, 4), tier, time.Minute, 0).recovery(20*sec), 10*sec)
+	assert.Less(t, simulate(t, backpressure.Local(), steady, tier, time.Minute, 0).recovery(20*sec), 10*sec)
 }
 
 func TestLostStoresThatPinJustUnderHalfCostAWellTierNothing(t *testing.T) {
 	// The hang swallows 48 stores of the 100 that fit, and then 5 are always in flight.
 	tier := during(0, 490*ms, endsAt(never, nil), endsAfter(50*ms, nil))
-	h := host{load: steady(100, 4), primary: 400}.run(t, backpressure.Local(), tier, 30*sec, 0)
+	h := host{load: steady, primary: 400}.run(t, backpressure.Local(), tier, 30*sec, 0)
 	require.Greater(t, h.mostPinned(10*sec), 50.0)
-	assert.Zero(t, h.dropped(10*sec, never))
+	assert.Zero(t, h.dropped(10*sec))
 }
 
 func TestAForgottenJobCostsNoStore(t *testing.T) {
-	for _, load := range []load{steady(100, 4), poisson(0.2, 4), bursts(200, 10*sec, 4)} {
+	for _, load := range []load{steady, poisson(0.2, 4), bursts(200, 10*sec, 4)} {
 		h := simulate(t, backpressure.Local(), load, forgetting(working(0, ms), 0, 3), time.Minute, 0)
-		assert.Zero(t, h.dropped(0, never))
+		assert.Zero(t, h.dropped(0))
 	}
 }
 
 func TestAWideTierUnderASmallPrimaryTierStaysBusyIfItsParallelismIsSet(t *testing.T) {
 	busy := func(parallelism int) float64 {
 		detector := newEMA(t, backpressure.Config{Parallelism: parallelism})
-		return host{load: steady(100, 4), primary: 1000}.run(t, detector, working(64, 640*ms), time.Minute, 0).busy(64, 20*sec)
+		return host{load: steady, primary: 1000}.run(t, detector, working(64, 640*ms), time.Minute, 0).busy(64, 20*sec)
 	}
 	assert.Less(t, busy(0), 50.0)
 	assert.Greater(t, busy(64), 95.0)
@@ -93,7 +93,7 @@ func TestAWideTierUnderASmallPrimaryTierStaysBusyIfItsParallelismIsSet(t *testin
 func TestALongerMinStallSitsOutAPause(t *testing.T) {
 	dropped := func(minStall time.Duration) float64 {
 		paused := during(sec, 4*sec, endsAt(4*sec, nil), working(0, ms))
-		return simulate(t, newEMA(t, backpressure.Config{MinStall: minStall}), steady(100, 4), paused, 10*sec, 0).dropped(0, never)
+		return simulate(t, newEMA(t, backpressure.Config{MinStall: minStall}), steady, paused, 10*sec, 0).dropped(0)
 	}
 	assert.Positive(t, dropped(0))
 	assert.Zero(t, dropped(4*sec))
@@ -101,12 +101,12 @@ func TestALongerMinStallSitsOutAPause(t *testing.T) {
 
 func TestCancelledStoresNeitherShedAHealthyTierNorHideAHang(t *testing.T) {
 	cancelled := endsAfter(3*ms, fmt.Errorf("request ended: %w", context.Canceled))
-	assert.Zero(t, simulate(t, backpressure.Local(), steady(100, 4), cancelled, 10*sec, 0).dropped(0, never))
+	assert.Zero(t, simulate(t, backpressure.Local(), steady, cancelled, 10*sec, 0).dropped(0))
 	for name, hung := range map[string]tier{
 		"some at once":  mixed(10, cancelled, endsAt(never, nil)),
 		"all after 5 s": endsAfter(5*sec, context.Canceled),
 	} {
-		assert.LessOrEqual(t, simulate(t, backpressure.Local(), steady(100, 4), hung, time.Minute, 0).admitted(5*sec, never), 20, name)
+		assert.LessOrEqual(t, simulate(t, backpressure.Local(), steady, hung, time.Minute, 0).admitted(5*sec, never), 20, name)
 	}
 }
 
@@ -116,7 +116,7 @@ func TestASimulationRepeatsExactly(t *testing.T) {
 		return simulate(t, backpressure.Local(), poisson(100, 1, 4, 12), tier, 30*sec, 7)
 	}
 	first := run()
-	require.Positive(t, first.dropped(0, never))
+	require.Positive(t, first.dropped(0))
 	assert.Equal(t, first, run())
 }
 
@@ -128,7 +128,7 @@ func TestAClockThatStepsBackChangesNoDecision(t *testing.T) {
 	} {
 		for _, at := range []time.Duration{sec, 5500 * ms, 15 * sec} {
 			run := func(step time.Duration) history {
-				stepping := host{load: steady(100, 4), primary: 10_000, stepsBack: step, stepsAt: at}
+				stepping := host{load: steady, primary: 10_000, stepsBack: step, stepsAt: at}
 				return stepping.run(t, backpressure.Local(), during(5*sec, 25*sec, sick(), working(0, ms)), 40*sec, 0)
 			}
 			want, got := run(0), run(time.Hour)
@@ -191,7 +191,7 @@ type forwarding struct{ backpressure.Detector }
 
 func TestAnEMAInsideAHostsDetectorStillShedsAndRecovers(t *testing.T) {
 	for name, sick := range map[string]tier{"hung": endsAt(never, nil), "full": endsAfter(0, errDisk)} {
-		h := simulate(t, forwarding{backpressure.Local()}, steady(100, 4), during(5*sec, 65*sec, sick, working(0, ms)), 80*sec, 0)
+		h := simulate(t, forwarding{backpressure.Local()}, steady, during(5*sec, 65*sec, sick, working(0, ms)), 80*sec, 0)
 		assert.LessOrEqual(t, h.admitted(5*sec, 65*sec), 270, name)
 		assert.Less(t, h.recovery(65*sec), 10*sec, name)
 	}

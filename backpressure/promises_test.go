@@ -121,9 +121,9 @@ func TestPromiseThatStoresWhichPinUnderATenthAreAllAdmitted(t *testing.T) {
 		host.load = load
 		h := host.run(w, backpressure.Local(), tier, length, w.seed)
 		require.Len(w, h.stores, len(free.stores))
-		assert.Zero(w, h.dropped(0, never), w)
+		assert.Zero(w, h.dropped(0), w)
 		assert.InDelta(w, 9.5, h.mostPinned(0), 0.5)
-		return h.dropped(0, never)
+		return h.dropped(0)
 	})
 }
 
@@ -140,8 +140,8 @@ func TestPromiseThatABurstOfUpToHalfIsAdmittedIfItDrainsInTime(t *testing.T) {
 		}
 		tier := w.queue(oneOf(w, 1, 2, min(size/20, 32)), float64(size)/drain.Seconds())
 		h := w.run(load, oneOf(w, tier, collected(w.span(10*ms, 300*ms), tier)), 3*pause+2*drain)
-		assert.Zero(w, h.dropped(0, never), w)
-		return h.dropped(0, never)
+		assert.Zero(w, h.dropped(0), w)
+		return h.dropped(0)
 	})
 }
 
@@ -154,7 +154,7 @@ const slowestQueue = 0.57
 func (w *world) overload(tier tier, perSecond, excess float64) (h history, pinned float64) {
 	settled := 20*sec + seconds(0.2*w.holds/excess+min(0.6*w.holds, 6*excess)/perSecond)
 	h = w.run(w.load(), tier, settled+time.Minute)
-	require.Positive(w, h.dropped(settled, never), w)
+	require.Positive(w, h.dropped(settled), w)
 	pinned = h.mostPinned(settled)
 	assert.LessOrEqual(w, pinned, 15.0, "%v; the tier takes %.2g", w, perSecond)
 	return h, pinned

@@ -40,9 +40,8 @@ type tier func(arrival) (end time.Duration, err error)
 // 1 MiB unless the host says otherwise.
 type load func(i int, rng *rand.Rand) (time.Duration, int)
 
-func steady(perSecond, mib int) load {
-	return func(int, *rand.Rand) (time.Duration, int) { return sec / time.Duration(perSecond), mib }
-}
+// steady is 100 stores of 4 MiB a second.
+var steady = bursts(1, 10*ms, 4)
 
 func poisson(perSecond float64, mibs ...int) load {
 	return func(_ int, rng *rand.Rand) (time.Duration, int) {
@@ -270,8 +269,8 @@ func (h history) admitted(from, to time.Duration) int {
 }
 
 // dropped is in percent, and NaN if nothing was offered.
-func (h history) dropped(from, to time.Duration) float64 {
-	admitted, offered := h.count(from, to)
+func (h history) dropped(from time.Duration) float64 {
+	admitted, offered := h.count(from, never)
 	return 100 * float64(offered-admitted) / float64(offered)
 }
 

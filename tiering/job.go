@@ -88,7 +88,7 @@ func (t *MetricsTracker) CheckIdle() error {
 		for d := range directions {
 			l := &t.lanes[i][d]
 			oldest, inFlight := l.oldestJobs()
-			_, now := l.now()
+			now := l.now()
 			for _, job := range oldest {
 				busy = append(busy, fmt.Sprintf("tier %s: %s of %d chunks, age %v", t.labels[l.tier], d, job.chunks, now-job.began))
 			}

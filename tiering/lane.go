@@ -241,7 +241,7 @@ func (l *lane) oldestJobs() (oldest []openJob, inFlight int) {
 // read returns the lane's totals and the age of its oldest job, and trades the
 // empty histograms for its own.
 func (l *lane) read(empty *[2]hist.Live) (totals laneTotals, oldest time.Duration) {
-	_, now := l.now()
+	now := l.now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i := range l.latency {

@@ -16,17 +16,18 @@ type laneClock struct {
 	steps           int
 }
 
-// now returns the tracker's clock, and the same without its steps back.
-func (l *lane) now() (reading, steady time.Duration) {
+// now returns the tracker's clock without its steps back.
+func (l *lane) now() time.Duration {
 	if l.tracker.config.Now == nil {
-		reading = time.Since(l.tracker.clock.epoch)
-		return reading, reading
+		return time.Since(l.tracker.clock.epoch)
 	}
-	return l.clock.follow(l.tracker)
+	_, steady := l.clock.follow(l.tracker)
+	return steady
 }
 
-// follow holds no lock while the host's clock runs, so two readings may arrive out
-// of order. Only one that is less than a reading stored beforehand is a step back.
+// follow returns the host's clock, and the same without its steps back. It holds no lock
+// while that clock runs, so two readings may arrive out of order. Only one that is less
+// than a reading stored beforehand is a step back.
 func (c *laneClock) follow(t *MetricsTracker) (reading, steady time.Duration) {
 	c.mu.Lock()
 	before, steps := c.reading, c.steps

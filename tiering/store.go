@@ -47,7 +47,7 @@ func (l *lane) describe(b *backpressure.Backlog, offered int64) {
 	if b.Stores == 0 && l.timed != nil && t.config.Now == nil {
 		return // There are no waits to time, and the clock would double the cost.
 	}
-	_, now := l.now()
+	now := l.now()
 	b.Now, b.Stalled = l.timeAt(now), max(0, now-unanswered)
 	b.Queue.Wait, b.Queue.Silence = max(0, now-second), max(0, now-max(second, finishedAt))
 }
@@ -82,7 +82,7 @@ func (l *lane) storeLatency() float64 {
 	t := l.tracker
 	defer t.surviveDetector()
 	if l.timed != nil {
-		_, now := l.now()
+		now := l.now()
 		l.timed.SetTime(l.timeAt(now))
 	}
 	if latency := l.detector.Latency(); latency >= 0 && latency <= math.MaxFloat64 {

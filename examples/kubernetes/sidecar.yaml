@@ -1,9 +1,9 @@
 # vLLM with tierstat watch in the same pod. docs/install.md says how to build the image.
 #
 # The engine binds its event port, so any number of programs can subscribe, and a router
-# that does keeps its events. If your engine has a --kv-events-config, leave it as it is
-# and add only the second container. An engine that connects to its router has no events
-# left for watch, which then still gives the hit rate.
+# that does keeps its events. If your engine has a --kv-events-config, keep its endpoint
+# and add only the replay_endpoint. If it connects to its router instead of binding, watch
+# fetches the events from that replay socket.
 #
 # SGLang takes the same endpoints in its own --kv-events-config, and needs --enable-metrics.
 apiVersion: apps/v1

@@ -8,7 +8,7 @@ import (
 
 // Alert templates that name the sick engine by whichever labels it has.
 const (
-	theEngine = "{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}"
+	theEngine = "{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}{{ with $labels.watched }}, engine {{ . }}{{ end }}"
 	theTier   = theEngine + ", tier {{ $labels.tier }}"
 )
 
@@ -38,8 +38,8 @@ func alerts() []rule {
 		Labels: severity("warning"),
 		Annotations: annotations{
 			Summary: theEngine + ": the hit rate is {{ $value | humanizePercentage }}, well below its level in the last three hours.",
-			Action: `Open the dashboard's row "` + contentsRow + `". ` +
-				"The cause that grew says whether to add space, add write bandwidth or mend a tier. If it is new, the traffic has changed.",
+			Action: `Pick the engine on the dashboard, and read the rows "` + adviceRow + `" and "` + contentsRow + `". ` +
+				"The cause that grew says whether to route by prefix, add space, add write bandwidth or mend a tier. If it is new, the traffic or the routing has changed.",
 		},
 	}, {
 		Alert: "TierstatJobStuck",
@@ -59,7 +59,7 @@ func alerts() []rule {
 		Annotations: annotations{
 			Summary: theTier + `: backpressure drops {{ printf "%.3g" $value }} stores a second.`,
 			Action: "Check the tier for a slow, hung or full device, and for other writers. " +
-				"If it is healthy, give it more write bandwidth, or raise the detector's thresholds to suit it.",
+				"If it is healthy, give it more write bandwidth, or raise the detector's Parallelism to its number of workers.",
 		},
 	}, {
 		Alert: "TierstatJobsFailing",
@@ -104,5 +104,5 @@ func alerts() []rule {
 			Action: "Report the kind to the server's authors: their calls to tierstat are wrong, or past a limit. " +
 				"Serving is not affected, but this engine's numbers may be too low.",
 		},
-	}}, watchAlerts()...)
+	}, hostBugAlert()}, watchAlerts()...)
 }

@@ -6,19 +6,19 @@ groups:
         expr: |-
           engine:tierstat_cached_per_prompt_token:ratio_rate5m < 0.7 * (sum_over_time(engine:tierstat_cached_tokens:rate5m[3h] offset 10m) / (sum_over_time(engine:tierstat_prompt_tokens:rate5m[3h] offset 10m) > 0) > 0.1)
           and engine:tierstat_prompt_tokens:rate5m > clamp_min(0.1 * avg_over_time(engine:tierstat_prompt_tokens:rate5m[3h] offset 10m), 50)
-          and engine:tierstat_prompt_tokens:rate5m offset 20m unless sum without (class, source) (resets(tierstat_prompt_tokens_total[20m]) or resets(vllm:prompt_tokens_by_source_total[20m])) > 0
+          and engine:tierstat_prompt_tokens:rate5m offset 20m unless sum without (class, source, is_streaming) (resets(tierstat_prompt_tokens_total[20m]) or resets(vllm:prompt_tokens_by_source_total[20m]) or resets(sglang:prompt_tokens_total[20m]) or changes(tierstat_watch_restarts_total[20m])) > 0
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}: the hit rate is {{ $value | humanizePercentage }}, well below its level in the last three hours.'
-          action: Open the dashboard's row "What do the tiers hold, and why were chunks computed?". The cause that grew says whether to add space, add write bandwidth or mend a tier. If it is new, the traffic has changed.
+          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}{{ with $labels.watched }}, engine {{ . }}{{ end }}: the hit rate is {{ $value | humanizePercentage }}, well below its level in the last three hours.'
+          action: Pick the engine on the dashboard, and read the rows "What would help, and can the figures be trusted?" and "What do the tiers hold, and why were chunks computed?". The cause that grew says whether to route by prefix, add space, add write bandwidth or mend a tier. If it is new, the traffic or the routing has changed.
       - alert: TierstatJobStuck
         expr: max_over_time(tierstat_oldest_job_age_seconds[2m]) > 60
         labels:
           severity: critical
         annotations:
-          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}, tier {{ $labels.tier }}: a {{ $labels.kind }} has been in flight for {{ $value | humanizeDuration }}.'
+          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}{{ with $labels.watched }}, engine {{ . }}{{ end }}, tier {{ $labels.tier }}: a {{ $labels.kind }} has been in flight for {{ $value | humanizeDuration }}.'
           action: 'Check that the tier''s disk, mount or service answers. If it does, the server lost a job without calling Job.Finish: restart the engine to free the pinned chunks, and give its jobs a time-out.'
       - alert: TierstatTierShedding
         expr: tier:tierstat_stores_dropped:rate5m > 0
@@ -26,15 +26,15 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}, tier {{ $labels.tier }}: backpressure drops {{ printf "%.3g" $value }} stores a second.'
-          action: Check the tier for a slow, hung or full device, and for other writers. If it is healthy, give it more write bandwidth, or raise the detector's thresholds to suit it.
+          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}{{ with $labels.watched }}, engine {{ . }}{{ end }}, tier {{ $labels.tier }}: backpressure drops {{ printf "%.3g" $value }} stores a second.'
+          action: Check the tier for a slow, hung or full device, and for other writers. If it is healthy, give it more write bandwidth, or raise the detector's Parallelism to its number of workers.
       - alert: TierstatJobsFailing
         expr: tier:tierstat_job_failures:rate5m{kind="cascade"} > 0 or tier:tierstat_job_failures:rate5m{kind="promotion"} > ignoring (kind) group_left () 0.05 * tier:tierstat_promotions:rate5m
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}, tier {{ $labels.tier }}: {{ printf "%.3g" $value }} {{ $labels.kind }}s fail a second.'
+          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}{{ with $labels.watched }}, engine {{ . }}{{ end }}, tier {{ $labels.tier }}: {{ printf "%.3g" $value }} {{ $labels.kind }}s fail a second.'
           action: Read the error in the server's log or the job's span. For cascades, check free space, quota and permissions; for promotions, check for time-outs and for anything else that deletes the tier's chunks.
       - alert: TierstatPrimaryPinnedFull
         expr: avg_over_time(engine:tierstat_primary_pinned:ratio[5m]) > 0.9
@@ -42,7 +42,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}: jobs in flight pin {{ $value | humanizePercentage }} of the primary tier.'
+          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}{{ with $labels.watched }}, engine {{ . }}{{ end }}: jobs in flight pin {{ $value | humanizePercentage }} of the primary tier.'
           action: Find the tier that holds the pins on the dashboard, and fix it if it is slow or stuck. Otherwise turn on backpressure, run fewer promotions at once, or enlarge the primary tier.
       - alert: TierstatPromotionsSlow
         expr: tier:tierstat_promotion_latency_seconds:p95_rate5m > 1
@@ -50,15 +50,23 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}, tier {{ $labels.tier }}: one promotion in 20 takes over {{ $value | humanizeDuration }}.'
+          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}{{ with $labels.watched }}, engine {{ . }}{{ end }}, tier {{ $labels.tier }}: one promotion in 20 takes over {{ $value | humanizeDuration }}.'
           action: 'Look at the tier''s read speed on the dashboard. If it fell, check the device or the network; if not, promotions are queueing: add readers, or enlarge the primary tier so that fewer are needed.'
       - alert: TierstatMisuse
         expr: increase(tierstat_misuse_total[15m]) > 0 or (tierstat_misuse_total > 0 unless last_over_time(tierstat_misuse_total[1h] offset 15m))
         labels:
           severity: warning
         annotations:
-          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}: tierstat ignored or corrected calls ({{ $labels.kind }}).'
+          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}{{ with $labels.watched }}, engine {{ . }}{{ end }}: tierstat ignored or corrected calls ({{ $labels.kind }}).'
           action: 'Report the kind to the server''s authors: their calls to tierstat are wrong, or past a limit. Serving is not affected, but this engine''s numbers may be too low.'
+      - alert: TierstatHostBug
+        expr: avg_over_time(tierstat_doubt{check=~"late|tokens|order|usage|contents"}[10m]) > 0.5
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}{{ with $labels.watched }}, engine {{ . }}{{ end }}: the server''s calls to tierstat contradict each other ({{ $labels.check }}).'
+          action: Report the check to the server's authors; the engine's table or page names the call to mend. Serving is not affected, but do not act on this engine's causes or curve.
       - alert: TierstatWatchDisconnected
         expr: tierstat_watch_connections == 0
         for: 15m
@@ -67,6 +75,14 @@ groups:
         annotations:
           summary: '{{ $labels.instance }}, {{ $labels.endpoint }}{{ with $labels.topic }}, topic {{ . }}{{ end }}: no engine is connected.'
           action: Check that the engine runs with --kv-events-config, and that watch can reach its endpoint. Its figures stand still until then.
+      - alert: TierstatWatchPageDown
+        expr: tierstat_watch_page_up == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }}, {{ $labels.endpoint }}{{ with $labels.topic }}, topic {{ . }}{{ end }}: the engine''s /metrics cannot be read.'
+          action: Read why in watch's log; SGLang needs --enable-metrics. The engine has no hit rate until then.
       - alert: TierstatWatchLosingBatches
         expr: label_replace(increase(tierstat_watch_missed_batches_total[15m]) > 0, "kind", "missed", "", "") or label_replace(increase(tierstat_watch_bad_batches_total[15m]) > 0, "kind", "bad", "", "")
         labels:

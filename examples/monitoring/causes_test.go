@@ -1,8 +1,11 @@
 package main
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,6 +21,8 @@ type trouble struct {
 	harm func(file string) error
 	// causes must be behind most of the computed chunks.
 	causes []string
+	// remedy must be the finding with the largest gain.
+	remedy string
 
 	dir    string
 	server *servertest.Server
@@ -53,10 +58,11 @@ func TestTheDashboardTellsWhyTheHitRateFell(t *testing.T) {
 	const admitAll = "-backpressure=false" // or a busy test machine would add a cause of its own
 	troubles := map[string]*trouble{
 		"healthy":       {flags: []string{admitAll}, causes: []string{"new"}},
-		"a small disk":  {flags: []string{admitAll, "-disk-chunks", "3000"}, causes: []string{"evicted"}},
-		"a full disk":   {flags: []string{"-fault", "full"}, causes: []string{"refused", "failed"}},
-		"wiped files":   {flags: []string{admitAll}, harm: wipe, causes: []string{"unused", "failed"}},
-		"damaged files": {flags: []string{admitAll}, harm: zero, causes: []string{"unused", "failed"}},
+		"a small disk":  {flags: []string{admitAll, "-disk-chunks", "3000"}, causes: []string{"evicted"}, remedy: "space"},
+		"a full disk":   {flags: []string{"-fault", "full"}, causes: []string{"refused", "failed"}, remedy: "failing-tier"},
+		"wiped files":   {flags: []string{admitAll}, harm: wipe, causes: []string{"unused", "failed"}, remedy: "failing-tier"},
+		"damaged files": {flags: []string{admitAll}, harm: zero, causes: []string{"unused", "failed"}, remedy: "failing-tier"},
+		"round-robin":   {flags: []string{admitAll, "-engines", "16"}, causes: []string{"elsewhere"}, remedy: "routing"},
 	}
 	binary, board := servertest.Build(t), loadDashboard(t)
 	var targets []string
@@ -67,33 +73,47 @@ func TestTheDashboardTellsWhyTheHitRateFell(t *testing.T) {
 	}
 	prometheus := servertest.StartPrometheus(t, servertest.PrometheusConfig{Targets: targets})
 	read := func(t require.TestingT, tr *trouble, title string) map[string]float64 {
-		query, err := board.query(title, 0, map[string]string{"instance": tr.server.Addr, "__rate_interval": "3s"})
+		query, err := board.query(title, 0, map[string]string{"instance": tr.server.Addr, "__rate_interval": "3s", "__range": "1m"})
 		require.NoError(t, err)
-		byCause := map[string]float64{}
+		byName := map[string]float64{}
 		for _, sample := range prometheus.Query(t, query) {
-			byCause[string(sample.Metric["cause"])] = float64(sample.Value)
+			byName[string(sample.Metric["cause"]+sample.Metric["remedy"]+sample.Metric[sizeLabel])] = float64(sample.Value)
 		}
-		require.NotEmpty(t, byCause)
-		return byCause
+		require.NotEmpty(t, byName, "%s, with %v", title, tr.flags)
+		return byName
 	}
 
-	require.EventuallyWithT(t, func(t *assert.CollectT) {
-		for _, tr := range troubles {
-			tr.doHarm(t)
+	check := func(t *assert.CollectT, tr *trouble) {
+		tr.doHarm(t)
+		hitRate, causes := read(t, tr, "Hit rate")[""], read(t, tr, "Why chunks were computed")
+		var explained float64
+		for _, cause := range tr.causes {
+			explained += causes[cause]
 		}
-		for name, tr := range troubles {
-			hitRate, causes := read(t, tr, "Hit rate")[""], read(t, tr, "Why chunks were computed")
-			var explained float64
-			for _, cause := range tr.causes {
-				explained += causes[cause]
-			}
-			if name == "healthy" {
-				assert.Greater(t, hitRate, 0.8, name)
-				assert.Greater(t, explained, 0.98, "%s: %v", name, causes)
-			} else {
-				assert.Less(t, hitRate, 0.5, name)
-				assert.Greater(t, explained, 0.6, "%s: %v", name, causes)
-			}
+		assert.Zero(t, read(t, tr, "Engines in doubt")[""])
+		if tr.remedy == "" {
+			assert.Greater(t, hitRate, 0.8)
+			assert.Greater(t, explained, 0.98, causes)
+			return
 		}
-	}, servertest.Timeout, poll)
+		require.Less(t, hitRate, 0.5)
+		assert.Greater(t, explained, 0.6, causes)
+		gains := read(t, tr, "Findings")
+		assert.Equal(t, slices.Max(slices.Collect(maps.Values(gains))), gains[tr.remedy], gains)
+		if tr.remedy == "routing" {
+			assert.Greater(t, read(t, tr, "Held by another engine")[""], 0.2)
+			shared := slices.Collect(maps.Values(read(t, tr, "Hit rate of one shared cache")))
+			assert.Greater(t, slices.Max(shared), read(t, tr, "Lowest hit rates")[""]+0.2)
+		}
+	}
+	var checks sync.WaitGroup // not t.Parallel, which would queue them: they mostly wait
+	for name, tr := range troubles {
+		checks.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				require.EventuallyWithT(t, func(t *assert.CollectT) { check(t, tr) }, servertest.Timeout, poll)
+				tr.server.Stop(t, os.Kill) // It would slow the others.
+			})
+		})
+	}
+	checks.Wait()
 }

@@ -42,7 +42,7 @@ func dashboardFile() ([]byte, error) {
 	// Each variable narrows the choices of the next.
 	s := scope{window: "$__rate_interval"}
 	var matchers []string
-	for _, v := range []struct{ name, label string }{{"model", "model_name"}, {"instance", "instance"}, {"engine", "engine"}} {
+	for _, v := range []struct{ name, label string }{{"model", "model_name"}, {"instance", "instance"}, {"engine", "engine"}, {"watched", "watched"}} {
 		board.WithVariable(labelVariable(s, v.name, v.label))
 		matchers = append(matchers, fmt.Sprintf(`%s=~"$%s"`, v.label, v.name))
 		s.engines = strings.Join(matchers, ", ")
@@ -54,7 +54,7 @@ func dashboardFile() ([]byte, error) {
 	for _, r := range rows(s) {
 		id++
 		board.WithRow(dashboard.NewRowBuilder(r.title).Id(id))
-		width := uint32(gridWidth / ((len(r.panels) + 1) / 2)) // two lines to a row
+		width := uint32(gridWidth / perLine(len(r.panels)))
 		for _, p := range r.panels {
 			id++
 			if p.bySize {
@@ -72,18 +72,34 @@ func dashboardFile() ([]byte, error) {
 	return append(content, '\n'), err
 }
 
+// perLine puts up to three panels on one line, and more on two.
+func perLine(panels int) int {
+	if panels <= 3 {
+		return panels
+	}
+	return (panels + 1) / 2
+}
+
 func dataSource() common.DataSourceRef {
 	return common.DataSourceRef{Type: new("prometheus"), Uid: new("${datasource}")}
 }
 
-// labelVariable offers the values that any kind of engine has: one that embeds
-// the tracker, one under tierstat watch, or vLLM itself. Its "All" is ".*", which
+// labelVariable offers the values that any kind of engine has: one that embeds the
+// tracker, one under tierstat watch, or vLLM or SGLang itself. Its "All" is ".*", which
 // also matches a host that lacks the label.
 func labelVariable(s scope, name, label string) *dashboard.QueryVariableBuilder {
-	names := fmt.Sprintf(`__name__=~"%s|%s|%s|%s"`, metrics.ChunkQueries, metrics.CachedTokens, metrics.StoredChunks, vllmTokens)
-	values := fmt.Sprintf("label_values(%s, %s)", s.selector("", names), label)
+	anyOf := func(names ...string) string {
+		for i, series := range names {
+			names[i] = fmt.Sprintf("last_over_time(%s[$__range])", s.selector(series, label+`!=""`))
+		}
+		return "(" + strings.Join(names, " or ") + ")"
+	}
+	// An engine that a watch reads is offered only as that watch's, which has its causes too.
+	watched := watchedInstances(scope{}.wholeRange().last(metrics.PromptTokens, `engine_instance!=""`))
+	values := fmt.Sprintf("query_result(group by (%s) (%s or %s unless on (instance) %s))", label,
+		anyOf(metrics.ChunkQueries.String(), metrics.CachedTokens.String(), metrics.StoredChunks.String()), anyOf(vllmTokens, sglangPrompt), watched)
 	return dashboard.NewQueryVariableBuilder(name).Label(strings.ToUpper(name[:1]) + name[1:]).
-		Datasource(dataSource()).Query(dashboard.StringOrMap{String: &values}).
+		Datasource(dataSource()).Query(dashboard.StringOrMap{String: &values}).Regex(`/="(.*)"/`).
 		Refresh(dashboard.VariableRefreshOnTimeRangeChanged).Sort(dashboard.VariableSortNaturalAsc).
 		Multi(true).IncludeAll(true).AllValue(".*").
 		Current(dashboard.VariableOption{

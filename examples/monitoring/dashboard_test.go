@@ -20,7 +20,7 @@ type savedDashboard struct {
 		FieldConfig struct{ Defaults struct{ Unit string } }
 	}
 	Templating struct {
-		List []struct{ Name, Type, Query, AllValue string }
+		List []struct{ Name, Type, Query, Regex, AllValue string }
 	}
 }
 
@@ -36,8 +36,8 @@ func (d savedDashboard) expand(query string, chosen map[string]string) string {
 		if value, ok := chosen[name]; ok {
 			return value
 		}
-		if name == "1" { // a group of label_replace, which Grafana leaves alone
-			return "$1"
+		if name == "1" || name == "2" { // a group of label_replace, which Grafana leaves alone
+			return "$" + name
 		}
 		for _, v := range d.Templating.List {
 			if v.Name == name {
@@ -64,11 +64,16 @@ func TestPanelsAreRightForAMixedFleet(t *testing.T) {
 	queryOf := func(title string, number ...int) (string, error) {
 		return board.query(title, append(number, 0)[0], map[string]string{"__rate_interval": "5m", "__range": "20m"})
 	}
-	cases, err := template.New("").Funcs(template.FuncMap{"panel": queryOf}).Parse(readFile(t, "testdata/panels.yml.tmpl"))
-	require.NoError(t, err)
-	var text strings.Builder
-	require.NoError(t, cases.Execute(&text, nil))
-	file := filepath.Join(t.TempDir(), "panels.yml")
-	require.NoError(t, os.WriteFile(file, []byte(text.String()), 0o600))
-	promtool(t, "test", "rules", file)
+	picked := func(title, variable, value string) (string, error) {
+		return board.query(title, 0, map[string]string{"__rate_interval": "5m", "__range": "20m", variable: value})
+	}
+	for _, name := range []string{"panels.yml", "fleet.yml"} {
+		cases, err := template.New("").Funcs(template.FuncMap{"panel": queryOf, "picked": picked}).Parse(readFile(t, "testdata/"+name+".tmpl"))
+		require.NoError(t, err)
+		var text strings.Builder
+		require.NoError(t, cases.Execute(&text, nil))
+		file := filepath.Join(t.TempDir(), name)
+		require.NoError(t, os.WriteFile(file, []byte(text.String()), 0o600))
+		promtool(t, "test", "rules", file)
+	}
 }

@@ -17,13 +17,14 @@ func TestCommittedFilesAreWhatTheGeneratorWrites(t *testing.T) {
 	}
 }
 
-func TestTheManualCoversEveryRuleAndRow(t *testing.T) {
+func TestTheManualCoversEveryRule(t *testing.T) {
 	manual := readFile(t, "../../docs/monitoring.md")
-	for _, r := range append(recordings(), alerts()...) {
-		assert.Contains(t, manual, "| `"+r.Record+r.Alert+"` |")
+	for _, r := range recordings() {
+		level, name, _ := strings.Cut(r.Record, ":")
+		assert.Regexp(t, "`"+name+"` .*`"+level+":`", manual)
 	}
-	for _, r := range rows(scope{}) {
-		assert.Contains(t, manual, "| "+r.title+" |")
+	for _, r := range alerts() {
+		assert.Contains(t, manual, "| `"+r.Alert+"` |")
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -92,17 +93,18 @@ func (w watched) checkVariables(t *testing.T) {
 		if v.Type == "datasource" {
 			continue
 		}
-		call := regexp.MustCompile(`^label_values\((.+), (\w+)\)$`).FindStringSubmatch(w.board.expand(v.Query, nil))
-		require.NotNil(t, call, v.Query)
-		values, _, _, err := apiOf(t, w.prometheus).LabelValues(t.Context(), call[2], call[1:2], time.Time{}, time.Time{})
-		require.NoError(t, err)
+		query := regexp.MustCompile(`^query_result\((.+)\)$`).FindStringSubmatch(w.board.expand(v.Query, map[string]string{"__range": "2m"}))
+		require.NotNil(t, query, v.Query)
 		var offered []string
-		for _, value := range values {
-			offered = append(offered, string(value))
+		for _, sample := range w.prometheus.Query(t, query[1]) {
+			// Grafana applies the variable's pattern to this form of each sample.
+			text := fmt.Sprintf("%s %s %d", sample.Metric, sample.Value, sample.Timestamp)
+			offered = append(offered, regexp.MustCompile(strings.Trim(v.Regex, "/")).FindStringSubmatch(text)[1])
 		}
+		slices.Sort(offered)
 		assert.Equal(t, w.choices[v.Name], offered, v.Name)
 	}
-	assert.Equal(t, []string{"datasource", "model", "instance", "engine", "tier"}, names)
+	assert.Equal(t, []string{"datasource", "model", "instance", "engine", "watched", "tier"}, names)
 }
 
 func (w watched) checkPanels(t *testing.T) {
@@ -115,7 +117,8 @@ func (w watched) checkPanels(t *testing.T) {
 	legendLabel := regexp.MustCompile(`{{(\w+)}}`)
 	for _, p := range w.board.Panels {
 		for _, target := range p.Targets {
-			if isWatchPanel(p.Title) || strings.HasSuffix(target.LegendFormat, "the device") { // the example has none; promtool checks these
+			// One healthy engine without a device has none of these, so other tests check them.
+			if isIn(p.Title, watchPanels, routingPanels, advicePanels) || strings.HasSuffix(target.LegendFormat, "the device") {
 				continue
 			}
 			limit := math.MaxFloat64
@@ -131,7 +134,7 @@ func (w watched) checkPanels(t *testing.T) {
 			if !strings.Contains(target.Expr, "async_delay") { // the disk never answers Retry here
 				w.awaitData(t, w.board.expand(target.Expr, chosen), limit)
 			}
-			for _, name := range []string{"model", "instance", "engine"} {
+			for _, name := range []string{"model", "instance", "engine", "watched"} {
 				other := maps.Clone(all)
 				other[name] = "another"
 				assert.Empty(t, w.prometheus.Query(t, w.board.expand(target.Expr, other)), "%s ignores $%s", p.Title, name)

@@ -18,6 +18,12 @@ func (s scope) allTiers() scope {
 	return s
 }
 
+// wholeRange reads the dashboard's time range as one window.
+func (s scope) wholeRange() scope {
+	s.window = "$__range"
+	return s.allTiers()
+}
+
 // selector selects the chosen engines' series of a name.
 func (s scope) selector(name string, matchers ...string) string {
 	if s.engines != "" {
@@ -109,8 +115,11 @@ func shareOfTotal(parts, whole string) string {
 
 func worst(grouping, expr string) string { return fmt.Sprintf("max %s (%s)", grouping, expr) }
 
-func withLabel(expr, name, value string) string {
-	return fmt.Sprintf(`label_replace(%s, %q, %q, "", "")`, expr, name, value)
+func withLabel(expr, name, value string) string { return relabel(expr, name, value, "", "") }
+
+// relabel sets a label in the series whose label from matches the pattern.
+func relabel(expr, name, value, from, pattern string) string {
+	return fmt.Sprintf("label_replace(%s, %q, %q, %q, %q)", expr, name, value, from, pattern)
 }
 
 // atMostOne caps a share. Prometheus extrapolates each counter on its own, and a

@@ -19,7 +19,9 @@ const contentsRow = "What do the tiers hold, and why were chunks computed?"
 func rows(s scope) []row {
 	return []row{
 		{"Is the cache helping?", helpingPanels(s)},
+		{adviceRow, advicePanels(s)},
 		{contentsRow, contentsPanels(s)},
+		{routingRow, routingPanels(s)},
 		{"Is a tier slow?", slownessPanels(s)},
 		{"Is anything stuck or dropped?", troublePanels(s)},
 		{"Would more RAM help, and do promotions pay?", capacityPanels(s)},
@@ -31,7 +33,7 @@ func helpingPanels(s scope) []panel {
 	prompts, cached := s.promptTokens(), s.allTiers().cachedTokens()
 	return []panel{{
 		title: "Hit rate", unit: units.PercentUnit,
-		about:   "The share of prompt tokens that were delivered from any tier. It covers engines that call Served, and vLLM by its own counters. With neither, it is empty.",
+		about:   "The share of prompt tokens that were delivered from any tier. It covers engines that call Served, and vLLM and SGLang by their own counters, scraped or through watch. With none of these, it is empty.",
 		queries: []query{{"all tiers", share(total(cached), total(prompts))}},
 	}, {
 		title: "Hit rate by tier", unit: units.PercentUnit,
@@ -43,7 +45,7 @@ func helpingPanels(s scope) []panel {
 		queries: []query{{"{{class}}", share(sum("by (class)", cached), sum("by (class)", prompts))}},
 	}, {
 		title: "Tokens", unit: units.CountsPerSecond,
-		about: "Prompt tokens, and the tokens that each tier delivered. Engines under tierstat watch count here for the tiers below the GPU.",
+		about: "Prompt tokens, and the tokens that each tier delivered. Engines that are watched by their events alone count here for the tiers below the GPU.",
 		queries: []query{
 			{"in prompts", total(prompts)},
 			{"from {{tier}}", sum(byTier, s.reportedRate(metrics.CachedTokens))},
@@ -54,7 +56,7 @@ func helpingPanels(s scope) []panel {
 		queries: []query{{"{{tier}}", share(s.tierRate(metrics.ChunkHits), s.tierRate(metrics.ChunkQueries))}},
 	}, {
 		title: "Chunks requested and queried", unit: units.CountsPerSecond,
-		about: "Chunks that requests wanted, and lookups in each tier. Under tierstat watch, a requested chunk is one that the GPU lacked.",
+		about: "Chunks that requests wanted, and lookups in each tier. For an engine that is watched by its events alone, a requested chunk is one that the GPU lacked.",
 		queries: []query{
 			{"requested", total(s.reportedRate(metrics.RequestedChunks))},
 			{"queried in {{tier}}", s.tierRate(metrics.ChunkQueries)},
@@ -68,7 +70,8 @@ func contentsPanels(s scope) []panel {
 		quotient(s.value(metrics.TierChunks), s.value(metrics.TierCapacityChunks))
 	return []panel{{
 		title: "Why chunks were computed", unit: units.PercentUnit,
-		about: "Estimated shares of the computed chunks. new: no cache could help. evicted: add space. expired: lengthen the TTL. " +
+		about: "Estimated shares of the computed chunks. new: no cache is known to have had it. elsewhere: another engine held it, so route by prefix. " +
+			"evicted: add space. expired: lengthen the TTL. " +
 			"refused: add write bandwidth or free space. failed: mend the tier. cleared: stop resetting it. unused: a tier held it, so look for failed or slow loads.",
 		queries: []query{{"{{cause}}", shareOfTotal(sum("by (cause)", computed), computed)}},
 	}, {
@@ -191,12 +194,13 @@ func troublePanels(s scope) []panel {
 }
 
 func capacityPanels(s scope) []panel {
-	whole := s
-	whole.window = "$__range"
+	whole := s.wholeRange()
 	return []panel{{
 		title: "Hit rate by cache size", unit: units.PercentUnit, bySize: true,
-		about:   "The estimated share of requested chunks that an LRU cache of so many chunks per engine would have hit over the time range. A size that has not filled yet is a lower bound.",
-		queries: []query{{"hit rate", whole.curve()}},
+		about: "The estimated share of requested chunks that an LRU cache of so many chunks per engine would have hit over the time range. " +
+			"One bar is what was served at today's size. A size that has not filled is a lower bound, and one with too little traffic behind it is left out. " +
+			"Do not size a cache by bars that do not fit: a doubt says why.",
+		queries: []query{{"hit rate", engineCurve.bars(whole)}},
 	}, {
 		title: "Traffic behind each size", unit: units.PercentUnit, bySize: true,
 		about:   "The share of requested chunks on which each estimate rests. Below 100%, engines differ in size: compare only sizes with the same share, or pick one model or instance.",

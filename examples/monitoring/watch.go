@@ -15,6 +15,8 @@ const (
 	watchReceived    = "tierstat_watch_received_batches_total"
 	watchReplayed    = "tierstat_watch_replayed_batches_total"
 	watchMissed      = "tierstat_watch_missed_batches_total"
+	watchRestarts    = "tierstat_watch_restarts_total"
+	watchPageUp      = "tierstat_watch_page_up"
 	watchBad         = "tierstat_watch_bad_batches_total"
 )
 
@@ -22,12 +24,14 @@ const watchRow = "What does tierstat watch see?"
 
 func watchPanels(s scope) []panel {
 	blockTokens := s.value(metrics.ChunkTokens)
-	loaded := fmt.Sprintf("%s and ignoring (tier, class) %s", s.rate(metrics.CachedTokens), blockTokens)
-	lacked := s.rate(metrics.RequestedChunks) + " * " + blockTokens
+	eventsAlone := fmt.Sprintf("(%s unless ignoring (class) %s)", blockTokens, s.value(metrics.PromptTokens))
+	loaded := fmt.Sprintf("%s and ignoring (tier, class) %s", s.rate(metrics.CachedTokens), eventsAlone)
+	lacked := s.rate(metrics.RequestedChunks) + " * " + eventsAlone
 	batches := func(name string) string { return total(s.rateOf(s.selector(name))) }
 	return []panel{{
 		title: "What offloading saves", unit: units.PercentUnit,
-		about:   "The share of what the GPU lacked that each lower tier supplied. Compare it with the hit rate by cache size, which is a share of the same blocks.",
+		about: "For engines that are watched by their events alone, and so have no hit rate: the share of what the GPU lacked that each lower tier supplied. " +
+			"Compare it with the hit rate by cache size, which is a share of the same blocks.",
 		queries: []query{{"{{tier}}", shareOfTotal(sum(byTier, loaded), lacked)}},
 	}, {
 		title: "Engines with incomplete figures", unit: units.Short,
@@ -63,6 +67,15 @@ func watchAlerts() []rule {
 		Annotations: annotations{
 			Summary: theEndpoint + ": no engine is connected.",
 			Action:  "Check that the engine runs with --kv-events-config, and that watch can reach its endpoint. Its figures stand still until then.",
+		},
+	}, {
+		Alert:  "TierstatWatchPageDown",
+		Expr:   watchPageUp + " == 0",
+		For:    "15m",
+		Labels: severity("warning"),
+		Annotations: annotations{
+			Summary: theEndpoint + ": the engine's /metrics cannot be read.",
+			Action:  "Read why in watch's log; SGLang needs --enable-metrics. The engine has no hit rate until then.",
 		},
 	}, {
 		Alert: "TierstatWatchLosingBatches",

@@ -19,8 +19,10 @@ import (
 	"github.com/tierstat/tierstat/internal/testkit/servertest"
 )
 
-func isWatchPanel(title string) bool {
-	return slices.ContainsFunc(watchPanels(scope{}), func(p panel) bool { return p.title == title })
+func isIn(title string, rows ...func(scope) []panel) bool {
+	return slices.ContainsFunc(rows, func(panels func(scope) []panel) bool {
+		return slices.ContainsFunc(panels(scope{}), func(p panel) bool { return p.title == title })
+	})
 }
 
 // serveVLLMTokens stands in for vLLM's /metrics. 70% of its prompt tokens come from cache.
