@@ -6,8 +6,10 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +20,7 @@ import (
 	"github.com/tierstat/tierstat/internal/testkit/eventtest"
 	"github.com/tierstat/tierstat/kvevents"
 	"github.com/tierstat/tierstat/metrics"
+	"github.com/tierstat/tierstat/tiering"
 )
 
 func main() {
@@ -25,13 +28,21 @@ func main() {
 	var r race
 	flag.IntVar(&r.rounds, "rounds", 5, "rounds to take the median of")
 	flag.IntVar(&r.engines, "engines", 1, "engines that each get every batch in turn")
+	flag.BoolVar(&r.fleet, "fleet", true, "whether several engines form one fleet")
+	profile := flag.String("cpuprofile", "", "a file for a CPU profile")
 	held := flag.Uint64("held", 0, "blocks in each engine's CPU tier before the stream, whose chunks must then be single blocks")
 	flag.Parse()
 	if flag.NArg() == 0 || r.rounds < 1 || r.engines < 1 {
-		log.Fatal("usage: decoding [-rounds N] [-engines N] [-held N] STREAM.msgpack.gz ...")
+		log.Fatal("usage: decoding [-rounds N] [-engines N] [-fleet=false] [-held N] STREAM.msgpack.gz ...")
 	}
 	r.before = filling(*held)
 	runtime.GOMAXPROCS(1)
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		check(err)
+		check(pprof.StartCPUProfile(file))
+		defer pprof.StopCPUProfile()
+	}
 	fmt.Printf("%s %s/%s, one core; median of %d rounds\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, r.rounds)
 	fmt.Println("| Stream | Engines | Blocks held | MB/s | Events/s | Over llm-d's way | Over one pass | MB an engine | Bytes a block |")
 	fmt.Println("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
@@ -44,6 +55,7 @@ func main() {
 
 type race struct {
 	rounds, engines int
+	fleet           bool
 	// before are the batches that each engine gets before the clock starts.
 	before [][]byte
 }
@@ -67,9 +79,14 @@ func (r race) run(name string, batches [][]byte) {
 		eachEvent = append(eachEvent, timed(func() { events = decodeEachEvent(batches) }))
 		onePass = append(onePass, timed(func() { decodeWhole(batches) }))
 		empty, observers := liveHeap(), make([]*kvevents.Observer, r.engines)
+		var config kvevents.Config
+		var err error
+		if r.fleet && r.engines > 1 {
+			config.Fleet, err = tiering.NewFleet(tiering.FleetConfig{})
+			check(err)
+		}
 		for i := range observers {
-			var err error
-			observers[i], err = kvevents.NewObserver(kvevents.Config{})
+			observers[i], err = kvevents.NewObserver(config)
 			check(err)
 		}
 		feed(observers, r.before)
