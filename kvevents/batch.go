@@ -30,6 +30,10 @@ func (b *Batch) Time() time.Time { return b.decoded.Time }
 // Rank returns the engine's data-parallel rank, or 0 if the batch names none.
 func (b *Batch) Rank() int { return b.decoded.Rank }
 
+// BlockTokens returns the size of the largest blocks that the batch stores on the GPU, or 0 if
+// it stores none. With it, a program can choose a fleet before the first store is counted.
+func (b *Batch) BlockTokens() int { return int(b.decoded.BlockTokens()) }
+
 // CouldBeFirst reports whether an engine could have begun with this batch: it removes,
 // continues or offloads no block that it did not itself store on the GPU. That tells a
 // publisher that numbers its batches from 1 from one whose batch 0 was lost.

@@ -82,6 +82,16 @@ func (b *Batch) Medium(e *Event) *Medium { return &b.media[e.Medium] }
 // StoresOnGPU reports whether an event is a store on the GPU.
 func (b *Batch) StoresOnGPU(e *Event) bool { return e.Action == Stored && b.Medium(e).GPU }
 
+// BlockTokens returns the size of the largest blocks that the batch stores on the GPU, or 0.
+func (b *Batch) BlockTokens() (tokens int32) {
+	for i := range b.Events {
+		if e := &b.Events[i]; b.StoresOnGPU(e) {
+			tokens = max(tokens, e.BlockTokens)
+		}
+	}
+	return tokens
+}
+
 // add appends an event, or joins it to the row before it.
 func (b *Batch) add(e *Event) {
 	if n := len(b.Events); n > 0 && b.continues(&b.Events[n-1], e) {

@@ -30,12 +30,9 @@ var scrambler = sync.OnceValue(func() cipher.Block {
 
 // Append adds b to dst as a batch that decodes to the same events.
 func (r *Redactor) Append(dst []byte, b *Batch) []byte {
-	count, tokens := 0, int32(0)
+	count, tokens := 0, b.BlockTokens()
 	for i := range b.Events {
-		e := &b.Events[i]
-		if count += max(1, len(b.Hashes(e))/b.widthToWrite(e)); b.StoresOnGPU(e) {
-			tokens = max(tokens, e.BlockTokens)
-		}
+		count += max(1, len(b.Hashes(&b.Events[i]))/b.widthToWrite(&b.Events[i]))
 	}
 	// SGLang's blocks have one size, so a restart with another shows at once. vLLM also announces parts of blocks.
 	r.safe = tokens >= safeTokens || r.safe && (tokens != 1 || !b.SGLang)
