@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/tierstat/tierstat/cmd/tierstat/internal/cli"
 )
@@ -42,4 +45,17 @@ func TestWorkCutShortByASignalIsNoSuccess(t *testing.T) {
 	var output strings.Builder
 	assert.Equal(t, 130, run(ctx, []string{"plan", "-"}, cli.Streams{In: strings.NewReader(""), Out: &output, Err: &output}))
 	assert.Empty(t, output.String())
+}
+
+func TestTheKubernetesExamplesUseFlagsThatExist(t *testing.T) {
+	for _, name := range []string{"sidecar.yaml", "fleet.yaml"} {
+		text, err := os.ReadFile("../../examples/kubernetes/" + name)
+		require.NoError(t, err)
+		list := regexp.MustCompile(`args: \[(watch, .*)\]`).FindSubmatch(text)
+		require.NotNil(t, list, name)
+		// With -h last, the others are parsed and nothing is watched.
+		args := append(strings.Split(strings.ReplaceAll(string(list[1]), `"`, ""), ", "), "-h")
+		var output strings.Builder
+		assert.Zero(t, run(t.Context(), args, cli.Streams{Out: &output, Err: &output}), output.String())
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -71,9 +72,9 @@ func TestTheDashboardTellsWhyTheHitRateFell(t *testing.T) {
 		tr.server = binary.Start(t, append(tr.flags, "-dir", tr.dir, "-speed", "4", "-chunk-bytes", "64")...)
 		targets = append(targets, tr.server.Addr)
 	}
-	prometheus := servertest.StartPrometheus(t, servertest.PrometheusConfig{Targets: targets})
+	prometheus := servertest.StartPrometheus(t, servertest.PrometheusConfig{Targets: targets, Interval: time.Second})
 	read := func(t require.TestingT, tr *trouble, title string) map[string]float64 {
-		query, err := board.query(title, 0, map[string]string{"instance": tr.server.Addr, "__rate_interval": "3s", "__range": "1m"})
+		query, err := board.query(title, 0, map[string]string{"instance": tr.server.Addr, "__rate_interval": "4s", "__range": "1m"})
 		require.NoError(t, err)
 		byName := map[string]float64{}
 		for _, sample := range prometheus.Query(t, query) {
@@ -110,7 +111,7 @@ func TestTheDashboardTellsWhyTheHitRateFell(t *testing.T) {
 	for name, tr := range troubles {
 		checks.Go(func() {
 			t.Run(name, func(t *testing.T) {
-				require.EventuallyWithT(t, func(t *assert.CollectT) { check(t, tr) }, servertest.Timeout, poll)
+				require.EventuallyWithT(t, func(t *assert.CollectT) { check(t, tr) }, servertest.Timeout, time.Second/2)
 				tr.server.Stop(t, os.Kill) // It would slow the others.
 			})
 		})

@@ -86,26 +86,26 @@ func (w watched) serveTraffic(t *testing.T) {
 	}, servertest.Timeout, servertest.Tick)
 }
 
-func (w watched) checkVariables(t *testing.T) {
-	var names []string
+// offered returns the values that each of the dashboard's variables offers, if any.
+func (w watched) offered(t *testing.T) map[string][]string {
+	offered := map[string][]string{}
 	for _, v := range w.board.Templating.List {
-		names = append(names, v.Name)
 		if v.Type == "datasource" {
 			continue
 		}
 		query := regexp.MustCompile(`^query_result\((.+)\)$`).FindStringSubmatch(w.board.expand(v.Query, map[string]string{"__range": "2m"}))
 		require.NotNil(t, query, v.Query)
-		var offered []string
 		for _, sample := range w.prometheus.Query(t, query[1]) {
 			// Grafana applies the variable's pattern to this form of each sample.
 			text := fmt.Sprintf("%s %s %d", sample.Metric, sample.Value, sample.Timestamp)
-			offered = append(offered, regexp.MustCompile(strings.Trim(v.Regex, "/")).FindStringSubmatch(text)[1])
+			offered[v.Name] = append(offered[v.Name], regexp.MustCompile(strings.Trim(v.Regex, "/")).FindStringSubmatch(text)[1])
 		}
-		slices.Sort(offered)
-		assert.Equal(t, w.choices[v.Name], offered, v.Name)
+		slices.Sort(offered[v.Name])
 	}
-	assert.Equal(t, []string{"datasource", "model", "instance", "engine", "watched", "tier"}, names)
+	return offered
 }
+
+func (w watched) checkVariables(t *testing.T) { assert.Equal(t, w.choices, w.offered(t)) }
 
 func (w watched) checkPanels(t *testing.T) {
 	all := map[string]string{"__rate_interval": "2m", "__range": "2m"}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -9,8 +10,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"sync/atomic"
+	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -25,24 +28,77 @@ func isIn(title string, rows ...func(scope) []panel) bool {
 	})
 }
 
-// serveVLLMTokens stands in for vLLM's /metrics. 70% of its prompt tokens come from cache.
-func serveVLLMTokens(t *testing.T) string {
-	var scrapes atomic.Int64
+// serveTokens stands in for an engine's /metrics. Each series grows by so much a second.
+func serveTokens(t *testing.T, rates map[string]float64) string {
+	began := time.Now()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		n := scrapes.Add(1)
-		for source, tokens := range map[string]int64{"local_compute": 300, "local_cache_hit": 600, "external_kv_transfer": 100} {
-			fmt.Fprintf(w, "%s{model_name=\"m\",engine=\"0\",source=%q} %d\n", vllmTokens, source, n*tokens)
+		seconds := time.Since(began).Seconds()
+		for _, series := range slices.Sorted(maps.Keys(rates)) {
+			fmt.Fprintf(w, "%s %.0f\n", series, rates[series]*seconds)
 		}
 	}))
 	t.Cleanup(server.Close)
 	return server.Listener.Addr().String()
 }
 
-func TestTheDashboardServesAFleetOfVLLMUnderWatch(t *testing.T) {
+// serveVLLM hits 70% of 10,000 tokens a second.
+func serveVLLM(t *testing.T) string {
+	const labels = `{model_name="m",engine="0"`
+	return serveTokens(t, map[string]float64{
+		"vllm:prompt_tokens_total" + labels + "}":               10_000,
+		vllmTokens + labels + `,source="local_compute"}`:        3000,
+		vllmTokens + labels + `,source="local_cache_hit"}`:      6000,
+		vllmTokens + labels + `,source="external_kv_transfer"}`: 1000,
+	})
+}
+
+// serveSGLang hits 20% of 10,000 tokens a second.
+func serveSGLang(t *testing.T) string {
+	return serveTokens(t, map[string]float64{
+		sglangPrompt + `{model_name="s",is_streaming="true"}`: 10_000,
+		sglangCached + `{model_name="s",cache_source="host"}`: 2000,
+	})
+}
+
+func TestTheDashboardServesEnginesUnderWatch(t *testing.T) {
 	t.Parallel()
 	program := filepath.Join(t.TempDir(), "tierstat.exe")
-	output, err := exec.Command("go", "-C", "../..", "build", "-buildvcs=false", "-o", program, "./cmd/tierstat").CombinedOutput()
+	output, err := exec.Command("go", "-C", "../..", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, "./cmd/tierstat").CombinedOutput()
 	require.NoError(t, err, "%s", output)
+	var both sync.WaitGroup // not t.Parallel, which would queue them: they mostly wait
+	both.Go(func() { t.Run("by URL", func(t *testing.T) { checkEnginesByURL(t, program) }) })
+	both.Go(func() { t.Run("by events alone", func(t *testing.T) { checkEventsAlone(t, program) }) })
+	both.Wait()
+}
+
+// checkEnginesByURL has Prometheus scrape three engines, and a watch that reads two of them.
+func checkEnginesByURL(t *testing.T, program string) {
+	vllm, sglang, unwatched := serveVLLM(t), serveSGLang(t), serveSGLang(t)
+	silent := func() string {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		require.NoError(t, err)
+		t.Cleanup(func() { listener.Close() })
+		return "tcp://" + listener.Addr().String()
+	}
+	watch := servertest.Start(t, exec.Command(program, "watch", "-listen", "127.0.0.1:0", "-events", silent()+","+silent(), "http://"+vllm, "http://"+sglang))
+	instance := watch.Await(t, `serving http://([^/\s]+)`)[1]
+	w := watched{board: loadDashboard(t)}
+	w.prometheus = servertest.StartPrometheus(t, servertest.PrometheusConfig{Targets: []string{instance, vllm, sglang, unwatched}, RuleFiles: []string{"rules.yml"}})
+
+	w.prometheus.AwaitValue(t, fmt.Sprintf(`count(%s{engine_instance!=""} > 0)`, promptRate), 2)
+	w.prometheus.AwaitValue(t, "count("+hitRatio+")", 3)
+	offered := w.offered(t)
+	assert.ElementsMatch(t, []string{instance, unwatched}, offered["instance"])
+	require.Len(t, offered["watched"], 2)
+	for _, name := range offered["watched"] {
+		want := map[bool]float64{true: 0.7, false: 0.2}[strings.Contains(name, vllm)]
+		query, err := w.board.query("Hit rate", 0, map[string]string{"__rate_interval": "2m", "watched": name})
+		require.NoError(t, err)
+		assert.InDelta(t, want, float64(w.awaitData(t, query, 1)[0].Value), 0.02, name)
+	}
+}
+
+func checkEventsAlone(t *testing.T, program string) {
 	watch := servertest.Start(t, exec.Command(program, "watch", "-listen", "127.0.0.1:0", "-bind", "0"))
 	engines, err := net.Dial("tcp", watch.Await(t, `tcp://(\S+): waiting for engines`)[1])
 	require.NoError(t, err)
@@ -63,7 +119,7 @@ func TestTheDashboardServesAFleetOfVLLMUnderWatch(t *testing.T) {
 
 	w := watched{board: loadDashboard(t)}
 	w.prometheus = servertest.StartPrometheus(t, servertest.PrometheusConfig{
-		Targets: []string{watch.Await(t, `serving http://(\S+)/metrics`)[1], serveVLLMTokens(t)},
+		Targets: []string{watch.Await(t, `serving http://(\S+)/metrics`)[1], serveVLLM(t)},
 	})
 	w.prometheus.AwaitValue(t, "sum(tierstat_watch_received_batches_total)", 2)
 	publish(1, len(batches))

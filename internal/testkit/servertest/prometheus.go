@@ -1,6 +1,7 @@
 package servertest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/assert"
@@ -19,8 +21,10 @@ import (
 
 // PrometheusConfig says what a Prometheus scrapes.
 type PrometheusConfig struct {
-	// Targets are host:port, scraped four times a second as the job "tierstat".
+	// Targets are host:port, scraped as the job "tierstat".
 	Targets []string
+	// Interval is 250 ms if zero. It also limits a scrape, so busy targets need more.
+	Interval time.Duration
 	// RuleFiles are evaluated as often, unless a group has its own interval.
 	RuleFiles []string
 	// NativeHistograms turns them on, in whichever way the version at hand asks for.
@@ -65,9 +69,9 @@ func StartPrometheus(tb testing.TB, config PrometheusConfig) *Prometheus {
 	} else if config.NativeHistograms {
 		flags = append(slices.Clip(flags), "--enable-feature=native-histograms")
 	}
+	interval := model.Duration(cmp.Or(config.Interval, 250*time.Millisecond))
 	settings, err := json.Marshal(object{ // JSON is YAML
-		// A scrape may take no longer than the interval.
-		"global":         object{"scrape_interval": "250ms", "evaluation_interval": "250ms"},
+		"global":         object{"scrape_interval": interval, "evaluation_interval": interval},
 		"rule_files":     rules,
 		"scrape_configs": []object{job},
 	})
@@ -80,7 +84,7 @@ func StartPrometheus(tb testing.TB, config PrometheusConfig) *Prometheus {
 	}, flags...)...))}
 	p.URL = "http://" + p.Await(tb, `"Listening on".* address=(127\.0\.0\.1:\d+)\s`)[1]
 	p.Await(tb, "Server is ready")
-	p.AwaitValue(tb, "sum(up) or vector(0)", float64(len(config.Targets)))
+	p.AwaitValue(tb, "sum(max_over_time(up[1h])) or vector(0)", float64(len(config.Targets)))
 	return p
 }
 
