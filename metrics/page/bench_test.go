@@ -3,6 +3,9 @@ package page
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"testing"
 	"time"
 
@@ -12,6 +15,28 @@ import (
 	"github.com/tierstat/tierstat/lookup"
 	"github.com/tierstat/tierstat/tiering"
 )
+
+// drawEach makes a page at each turn, whatever the allowance, and returns its size.
+func drawEach(b *testing.B, h handler, query string) (bytes int) {
+	fields, err := url.ParseQuery(query)
+	require.NoError(b, err)
+	for b.Loop() {
+		bytes = len(h.draw(fields).html)
+	}
+	return bytes
+}
+
+func BenchmarkPage(b *testing.B) {
+	for _, engines := range []int{0, 1000} {
+		h, bytes := afterADay(newBusyEngine(b, 1, 1), engines)
+		for _, query := range []string{"window=5m", "window=1d", "window=1d&sort=-gain"} {
+			b.Run(fmt.Sprintf("engines=%d/%s", engines, query), func(b *testing.B) {
+				b.ReportMetric(float64(drawEach(b, h, query))/1000, "page-kB")
+				b.ReportMetric(float64(bytes)/(1<<20), "history-MiB")
+			})
+		}
+	}
+}
 
 // BenchmarkFleetOfTrackers includes the time to read real trackers, which BenchmarkPage leaves out.
 func BenchmarkFleetOfTrackers(b *testing.B) {
@@ -41,7 +66,7 @@ func BenchmarkFleetOfTrackers(b *testing.B) {
 			}
 		}
 	}
-	h := handler{newRecorder(fleet, Options{Engines: func() []Engine { return engines }}), make(chan struct{}, 1)}
+	h := handler{newRecorder(fleet, Options{Engines: func() []Engine { return engines }}), newAllowance()}
 	h.began = h.began.Add(-10 * time.Minute)
 	for now := time.Duration(0); now < 10*time.Minute; now += 6 * tick {
 		work(10)
@@ -49,9 +74,7 @@ func BenchmarkFleetOfTrackers(b *testing.B) {
 	}
 	for _, query := range []string{"window=5m", "window=5m&sort=-gain"} {
 		b.Run(query, func(b *testing.B) {
-			for b.Loop() {
-				get(h, query)
-			}
+			drawEach(b, h, query)
 		})
 	}
 	b.Run("reading", func(b *testing.B) {
@@ -68,10 +91,12 @@ func BenchmarkRecording(b *testing.B) {
 			tracker, err := tiering.NewMetricsTracker(tiering.Config{PrimaryChunks: 1000})
 			require.NoError(b, err)
 			h := NewHandler(b.Context(), tracker, Options{})
-			for range readers {
+			h.(handler).allowance.paidAt = time.Now() // The first second's burst is over.
+			for reader := range readers {
 				go func() {
-					for b.Context().Err() == nil {
-						get(h, "")
+					// Each asks for another address, so none is spared by the last page.
+					for n := 0; b.Context().Err() == nil; n++ {
+						h.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(b.Context(), http.MethodGet, fmt.Sprint("/?n=", n, "&reader=", reader), nil))
 					}
 				}()
 			}

@@ -11,6 +11,7 @@ package page
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -49,20 +50,20 @@ type Engine struct {
 const (
 	// maxQuery is far above what the page's own links need. Each link repeats the query.
 	maxQuery = 2048
-	// A page asks again after minRefresh, or after restFactor times what it took to make.
-	minRefresh, restFactor = 2 * time.Second, 20
+	// A page asks again after minRefresh, or after refreshFactor times what it took to make.
+	minRefresh, refreshFactor = 2 * time.Second, 20
 )
 
 type handler struct {
 	*recorder
-	// turn lets one page be made at a time, so that readers take at most one core from the host.
-	turn chan struct{}
+	allowance *allowance
 }
 
 // NewHandler returns the page of a source. Until ctx ends it reads the source every five seconds,
-// and keeps a history of at most 2 MiB, or 64 MiB with any number of engines.
+// and keeps a history of at most 2 MiB, or 64 MiB with any number of engines. However
+// many readers there are, making their pages takes about a tenth of one core at most.
 func NewHandler(ctx context.Context, source metrics.Source, opts Options) http.Handler {
-	h := handler{newRecorder(source, opts), make(chan struct{}, 1)}
+	h := handler{newRecorder(source, opts), newAllowance()}
 	go h.run(ctx)
 	return h
 }
@@ -81,25 +82,18 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case len(r.URL.RawQuery) > maxQuery:
 		http.Error(w, "the address is too long", http.StatusRequestURITooLong)
 	default:
-		page, status := h.make(r)
+		page := h.allowance.spend(r.Context(), r.URL.RawQuery, func() drawn { return h.draw(r.URL.Query()) })
 		header.Set("Content-Type", "text/html; charset=utf-8")
-		header.Set("Content-Length", strconv.Itoa(len(page)))
+		header.Set("Content-Length", strconv.Itoa(len(page.html)))
 		header.Set("Content-Security-Policy", html.Policy())
 		header.Set("Referrer-Policy", "same-origin")
-		w.WriteHeader(status)
-		_, _ = w.Write(page) // It fails only if the client has gone.
+		w.WriteHeader(page.status)
+		_, _ = w.Write(page.html) // It fails only if the client has gone.
 	}
 }
 
-// make gives up its turn before the page is sent, so that a slow client holds up no other.
-func (h handler) make(r *http.Request) (page []byte, status int) {
-	select {
-	case h.turn <- struct{}{}:
-		defer func() { <-h.turn }()
-	case <-r.Context().Done():
-		return nil, http.StatusServiceUnavailable
-	}
+func (h handler) draw(query url.Values) drawn {
 	began := time.Now()
-	document, status := h.document(address(r.URL.Query()))
-	return html.Live(document, max(minRefresh, restFactor*time.Since(began))), status
+	document, status := h.document(address(query))
+	return drawn{html.Live(document, max(minRefresh, refreshFactor*min(time.Since(began), stall))), status}
 }

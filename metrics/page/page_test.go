@@ -259,6 +259,40 @@ func TestALargeFleetComesInPagesAndCanBeSearched(t *testing.T) {
 	assert.Contains(t, page, `value="&#34;&gt;"`)
 }
 
+func TestReadersTakeATenthOfTheTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, pages := newAllowance(), 0
+		ask := func(ctx context.Context, query string) drawn {
+			return a.spend(ctx, query, func() drawn {
+				pages++
+				time.Sleep(100 * time.Millisecond)
+				return drawn{[]byte(query), http.StatusOK}
+			})
+		}
+		began := time.Now()
+		for i := range 10 {
+			ask(t.Context(), fmt.Sprint(i))
+		}
+		assert.Equal(t, time.Second, time.Since(began), "a reader who clicks around never waits")
+		for i := range 100 {
+			assert.Equal(t, fmt.Sprint(i), string(ask(t.Context(), fmt.Sprint(i)).html))
+		}
+		assert.InDelta(t, 100, time.Since(began).Seconds(), 1)
+
+		assert.Equal(t, "99", string(ask(t.Context(), "99").html))
+		gone, leave := context.WithCancel(t.Context())
+		leave()
+		assert.Equal(t, http.StatusServiceUnavailable, ask(gone, "other").status)
+		assert.Equal(t, 110, pages, "neither of those was made")
+		time.Sleep(time.Second)
+		ask(t.Context(), "99")
+		assert.Equal(t, 111, pages)
+
+		a.spend(t.Context(), "stalled", func() drawn { time.Sleep(time.Hour); return drawn{} })
+		assert.Equal(t, "stalled", string(ask(t.Context(), "stalled").html), "a stall is not charged")
+	})
+}
+
 func TestReadersAndTheRecorderShareNothingUnguarded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tracker := newTracker(t)

@@ -9,8 +9,8 @@ import (
 	"github.com/tierstat/tierstat/metrics"
 )
 
-// These leave room under 2 MiB and 64 MiB for what a history's own count leaves out.
-const oneBudget, allBudget = 1792 << 10, 56 << 20
+// These leave room under 2 MiB and 64 MiB for the last page, and for what a history's own count leaves out.
+const oneBudget, allBudget = 1536 << 10, 56 << 20
 
 // subject is what a page is about: an engine, a fleet, or, with no kind, the source itself.
 type subject struct{ kind, name string }
