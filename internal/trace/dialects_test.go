@@ -97,9 +97,10 @@ func TestDynamosRequestsGoByArrivalAndItsOtherEventsAreSkipped(t *testing.T) {
 		fmt.Sprintf(ended, int64(1800000002000), fmt.Sprintf(replay, 5)),
 		`{"timestamp": 12, "event": `+fmt.Sprintf(ended, int64(1800000001000), fmt.Sprintf(replay, 6))+`}`,
 		`{"timestamp": 13, "event": {"event_type": "request_payload", "event_time_unix_ms": 1800000000000}}`,
-		fmt.Sprintf(ended, int64(1800000003000), ""))
-	assert.Equal(t, []string{"0s 8/4 2 [1 2]", "1s 8/4 2 [1 3]", "2s 8/4 0 []"}, got)
-	assert.Equal(t, "1 of the requests had no ids, and counted as uncached", warnings)
+		fmt.Sprintf(ended, int64(1800000003000), ""),
+		`{"event_type": "request_end", "event_time_unix_ms": 1800000004000, "request": {"request_id": "failed"}}`)
+	assert.Equal(t, []string{"0s 8/4 2 [1 2]", "1s 8/4 2 [1 3]", "2s 8/4 0 []", "3s 0/4 0 []"}, got)
+	assert.Equal(t, "2 of the requests had no ids, and counted as uncached", warnings)
 }
 
 func TestTokenIDsAreCutIntoTheBlocksThatAFlagAsksFor(t *testing.T) {

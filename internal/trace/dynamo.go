@@ -57,6 +57,10 @@ func (e *event) record() record {
 	if r.time == nil {
 		r.time = e.ended
 	}
+	// A request that failed early has neither hashes nor a length.
+	if r.keys == nil && r.tokens == nil {
+		r.tokens = []byte("0")
+	}
 	return r
 }
 

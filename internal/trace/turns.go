@@ -116,11 +116,10 @@ func (c *conversations) add(f *file, request Request) (err error) {
 
 func (r *Reader) addConversations(f *file, c *conversations, onlyNew bool) error {
 	slices.SortStableFunc(c.lines, func(a, b turnLine) int { return a.session - b.session })
-	h := history{prompts: promptTree{}}
 	for rest := c.lines; len(rest) > 0; {
 		session, now := &replay{reader: r}, time.Duration(0)
 		r.summary.Sessions++
-		h.begin(uint64(r.summary.Sessions))
+		h := history{session: uint64(r.summary.Sessions), blocks: &branch{}}
 		for number := rest[0].session; len(rest) > 0 && rest[0].session == number; rest = rest[1:] {
 			held := rest[0].heldRequest
 			if held.At == untimed {
@@ -142,16 +141,13 @@ func (r *Reader) addConversations(f *file, c *conversations, onlyNew bool) error
 
 // history is what a session has said so far: its turns, and the answers to them.
 type history struct {
-	prompts promptTree
 	session uint64
 	tokens  int64
-	// keys is for the whole blocks of the latest prompt, and said stands for all of the history.
-	keys, own []uint64
-	said      uint64
-}
-
-func (h *history) begin(session uint64) {
-	h.session, h.tokens, h.keys, h.said = session, 0, h.keys[:0], 0
+	// blocks has the keys of the latest prompt's whole blocks. Earlier prompts are their front.
+	blocks *branch
+	// said stands for all of the history.
+	said uint64
+	own  []uint64
 }
 
 // add turns a request for a turn's new tokens into one for the whole history.
@@ -167,17 +163,17 @@ func (h *history) add(turn *heldRequest) (fits bool) {
 		h.own = append(h.own, chain(^h.session, uint64(len(h.own))))
 	}
 	// A block is named by what came before the turn, and by the turn's block in which it ends.
-	for blockEnd := int64(len(h.keys)+1) * block; blockEnd <= end; blockEnd += block {
+	for blockEnd := int64(len(h.blocks.keys)+1) * block; blockEnd <= end; blockEnd += block {
 		key := h.own[max(blockEnd-1-start, 0)/block]
 		if start > 0 {
 			key = chain(chain(h.said, uint64(blockEnd)), key)
 		}
-		h.keys = append(h.keys, key)
+		h.blocks.keys = append(h.blocks.keys, key)
 	}
 	if h.said = chain(h.said, h.own[len(h.own)-1]); turn.OutputTokens > 0 {
 		h.said = chain(h.said, h.session)
 	}
 	h.tokens = end + int64(turn.OutputTokens)
-	turn.prompt, turn.Tokens, turn.Whole = h.prompts.add(h.keys), int(end), len(h.keys)
+	turn.prompt, turn.Tokens, turn.Whole = prompt{h.blocks, len(h.blocks.keys)}, int(end), len(h.blocks.keys)
 	return true
 }

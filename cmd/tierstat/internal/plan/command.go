@@ -72,15 +72,15 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	for _, warning := range result.Warnings {
 		fmt.Fprintf(streams.Err, "tierstat plan: warning: %s\n", view.Printable(warning))
 	}
-	if o.htmlPath != "" {
-		if err := os.WriteFile(o.htmlPath, html.File(result.page()), 0o666); err != nil {
-			return fmt.Errorf("-html: %w", err)
-		}
-	}
 	if o.json {
-		return json.NewEncoder(streams.Out).Encode(result)
+		err = json.NewEncoder(streams.Out).Encode(result)
+	} else {
+		_, err = io.WriteString(streams.Out, result.document().Text())
 	}
-	_, err = io.WriteString(streams.Out, result.document().Text())
+	// The page comes last, so that a mistake in its path does not lose a long run.
+	if o.htmlPath != "" {
+		err = errors.Join(err, os.WriteFile(o.htmlPath, html.File(result.page()), 0o666))
+	}
 	return err
 }
 
