@@ -78,12 +78,12 @@ func vllmRanks(all samples) (map[int]kvevents.Counters, error) {
 		c := kvevents.Counters{Engine: kvevents.VLLM, PromptTokens: max(own.named(vllmPrompt).sum(), bySource.sum())}
 		switch {
 		case len(byTier) > 0:
-			c.DeviceTokens, c.HostTokens = byTier.where("source", "device").sum(), byTier.where("source", "host").sum()
-			c.StorageTokens, c.PeerTokens = byTier.where("source", "disk").sum(), byTier.where("source", "p2p").sum()
+			c.DeviceTokens, c.HostTokens = byTier.from("device"), byTier.from("host")
+			c.StorageTokens, c.PeerTokens = byTier.from("disk"), byTier.from("p2p")
 			c.ExternalTokens = byTier.sum() - c.DeviceTokens - c.HostTokens - c.StorageTokens - c.PeerTokens
 		case len(bySource) > 0:
-			c.DeviceTokens = bySource.where("source", "local_cache_hit").sum()
-			c.ExternalTokens = bySource.where("source", "external_kv_transfer").sum()
+			c.DeviceTokens = bySource.from("local_cache_hit")
+			c.ExternalTokens = bySource.from("external_kv_transfer")
 		default:
 			// Older engines count hits at each lookup, so the hits are a share of the lookups.
 			c.PromptTokens = max(c.PromptTokens, own.named(vllmQueries).sum())

@@ -174,7 +174,7 @@ func TestAFailedReadingSaysWhy(t *testing.T) {
 		},
 		"it is larger than 64 MiB": func(w io.Writer) {
 			says(ok)(w)
-			line := []byte("#" + strings.Repeat(" ", 1<<12) + "\n")
+			line := []byte("#" + strings.Repeat("-", 1<<15) + "\n")
 			for err := error(nil); err == nil; {
 				_, err = w.Write(line)
 			}

@@ -10,6 +10,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -65,8 +66,7 @@ func readSamples(r io.Reader) (all samples, err error) {
 	lines.Buffer(nil, maxLineBytes)
 	for lines.Scan() {
 		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))
-		end := bytes.IndexAny(line, "{ \t")
-		if end < 0 || !slices.ContainsFunc(wanted, func(name string) bool { return name == string(line[:end]) }) {
+		if !isWanted(line) {
 			continue
 		}
 		kept.Write(line)
@@ -105,6 +105,12 @@ func readSamples(r io.Reader) (all samples, err error) {
 	}
 }
 
+func isWanted(line []byte) bool {
+	return slices.ContainsFunc(wanted, func(name string) bool {
+		return len(line) > len(name) && strings.IndexByte("{ \t", line[len(name)]) >= 0 && string(line[:len(name)]) == name
+	})
+}
+
 func (all samples) filter(keep func(sample) bool) (kept samples) {
 	for _, s := range all {
 		if keep(s) {
@@ -120,8 +126,9 @@ func (all samples) named(names ...string) samples {
 
 func (all samples) has(names ...string) bool { return len(all.named(names...)) > 0 }
 
-func (all samples) where(label, value string) samples {
-	return all.filter(func(s sample) bool { return s.labels[label] == value })
+// from adds up vLLM's tokens of one source.
+func (all samples) from(source string) uint64 {
+	return all.filter(func(s sample) bool { return s.labels["source"] == source }).sum()
 }
 
 func (all samples) sum() (sum uint64) {

@@ -81,7 +81,7 @@ func TestEntriesComeBackAsTheyWereAddedAlsoFromAFileThatIsCutAnywhere(t *testing
 
 	content, err := os.ReadFile(pathsIn(t, dir)[0])
 	require.NoError(t, err)
-	for n := range len(content) {
+	for n := range content {
 		path := save(t, content[:n])
 		f, err := Open(path)
 		if err != nil {

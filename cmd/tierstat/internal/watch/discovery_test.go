@@ -54,8 +54,8 @@ func TestANameIsFollowedAsPodsComeAndGo(t *testing.T) {
 	second := func(port int) []string { return []string{fmt.Sprint("127.0.0.2:", port)} }
 	pages, pagePort := listenAll(t, second)
 	events, eventPort := listenAll(t, second)
-	first := servePageAt(t, pages[0], vllmPage("m", 0, 1000, 100, 0))
-	servePageAt(t, pages[1], vllmPage("m", 0, 3000, 900, 0))
+	first := servePageAt(t, pages[0], vllmPage(0, 1000, 100, 0))
+	servePageAt(t, pages[1], vllmPage(0, 3000, 900, 0))
 	var answer atomic.Pointer[dnsAnswer]
 	answer.Store(&dnsAnswer{code: noSuchName})
 	c := start(t, "dns+http://engines.test.:"+pagePort, "-events", eventPort, "-resolver", serveDNS(t, &answer))
@@ -78,7 +78,7 @@ func TestANameIsFollowedAsPodsComeAndGo(t *testing.T) {
 	c.expect(sums{pageUp: 1, "watch_connections": 1, "watch_engine_connected": 1, received: 4, elsewhere: 1})
 	assert.Regexp(t, `^== Fleet of 1 engine: .*1 left(?s:.*)25\.0%`, c.get(t, "/"))
 
-	first.set(vllmPage("m", 0, 2000, 100, 0))
+	first.set(vllmPage(0, 2000, 100, 0))
 	answer.Store(&dnsAnswer{hosts: []byte{1, 2}})
 	c.expect(sums{pageUp: 2, prompt: 5000})
 	assert.Regexp(t, `^== Fleet of 2 engines(?s:.*)20\.0%`, c.get(t, "/"), "a pod that comes back counts once")

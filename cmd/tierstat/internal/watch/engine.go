@@ -101,7 +101,7 @@ func (e *engine) feed(batch *kvevents.Batch, kind recording.Kind) error {
 	defer e.mu.Unlock()
 	// The fleet must be chosen before the first block is stored.
 	if !e.sized {
-		if tokens := blockTokensOf(batch); tokens > 0 {
+		if tokens := batch.BlockTokens(); tokens > 0 {
 			e.blockTokens, e.sized = tokens, true
 		}
 	}
@@ -116,13 +116,6 @@ func (e *engine) feed(batch *kvevents.Batch, kind recording.Kind) error {
 	}
 	e.received.Add(1)
 	return err
-}
-
-// blockTokensOf returns the size of the blocks that a batch stores on the GPU, or 0.
-func blockTokensOf(batch *kvevents.Batch) int {
-	probe, _ := kvevents.NewObserver(kvevents.Config{}) // The zero Config is valid.
-	_ = probe.Observe(batch)
-	return probe.BlockTokens()
 }
 
 // miss reports that batches were lost, and how many of them to count.

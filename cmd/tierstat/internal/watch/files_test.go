@@ -47,7 +47,7 @@ func onlyFile(t *testing.T, dir string) (path string, unpacked []byte) {
 func TestARecordingGivesTheSameAnswerAndHasNoTokenID(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "new")
-	pages := []*pageServer{servePage(t, vllmPage("m", 0, 0, 0, 0)), servePage(t, vllmPage("m", 0, 0, 0, 0))}
+	pages := []*pageServer{servePage(t, vllmPage(0, 0, 0, 0)), servePage(t, vllmPage(0, 0, 0, 0))}
 	first, firstEvents := listen(t)
 	second, secondEvents := listen(t)
 	c := start(t, pages[0].URL, pages[1].URL, "-events", firstEvents+","+secondEvents, "-record", dir, "-every", "0", "-token-bytes", "64KiB", "-sizes", "3000,1GiB")
@@ -55,12 +55,12 @@ func TestARecordingGivesTheSameAnswerAndHasNoTokenID(t *testing.T) {
 	c.expect(sums{received: 13})
 	accept(t, second).send(steps(100, 3, 9)...)
 	c.expect(sums{received: 19})
-	pages[0].set(vllmPage("m", 0, 500, 160, 32))
-	pages[1].set(vllmPage("m", 0, 300, 16, 0))
+	pages[0].set(vllmPage(0, 500, 160, 32))
+	pages[1].set(vllmPage(0, 300, 16, 0))
 	c.stop()
 
 	path, unpacked := onlyFile(t, dir)
-	live := c.output()[strings.Index(c.output(), "== Fleet"):]
+	live := c.await(`(?s)== Fleet.*`)[0]
 	assert.Regexp(t, `(?s)26\.0%.*13 batches; missed: 2; restarts: 1.*GiB`, live)
 	assert.Equal(t, live, play(t, dir))
 	assert.Equal(t, live, play(t, path, save(t, "a copy, unpacked", unpacked)))

@@ -77,6 +77,14 @@ func TestALargeFleetListsTheEnginesThatStandOut(t *testing.T) {
 	assert.Regexp(t, `e00, rank 0 +5\.0% +5\.0% +-35\.0 points from the median\ne01.*much more traffic\ne02.*much less traffic\n3 of 19 engines stand out`, fleet)
 }
 
+func TestAFleetSaysWhenSomeOfItsEnginesSendNoEvents(t *testing.T) {
+	w := watcherOf(t, sample{model: "m", prompt: 16, blockTokens: 16}, sample{model: "m", prompt: 16}, sample{model: "m"})
+	var report strings.Builder
+	w.printReport(&report)
+	assert.Contains(t, report.String(), "Events come from only 1 of the fleet's 2 busy engines")
+	assert.Contains(t, w.pageNotices()[0], "only 1 of")
+}
+
 func TestThePagesTotalLeavesOutEnginesWithoutAHitRate(t *testing.T) {
 	w := watcherOf(t, sample{model: "m", prompt: 100, cached: 10}, sample{model: "m", prompt: 100, cached: 20}, sample{model: "n", prompt: 200, cached: 70},
 		sample{blockTokens: 16})

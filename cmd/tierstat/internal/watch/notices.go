@@ -35,6 +35,8 @@ func (w *watcher) notices() []string {
 		}
 		if t.noEvents != "" {
 			add(t.String(), "No events are followed for ", ": "+t.noEvents+".")
+		} else if t.events.network == "unix" && len(t.ranks()) > 1 {
+			add(t.String(), "Only the first rank's events are followed for ", ": the others need a TCP port at -events.")
 		}
 	}
 	for _, s := range w.sources.all() {
@@ -51,6 +53,22 @@ func (w *watcher) notices() []string {
 		notices = append(notices, strings.Replace(format, "\x00", listed, 1))
 	}
 	return notices
+}
+
+// partialView says so if only some of a fleet's busy engines send events.
+func partialView(members []standing) string {
+	heard, unheard := 0, 0
+	for _, s := range members {
+		if s.received.Load() > 0 {
+			heard++
+		} else if !s.left && s.counters.PromptTokens > 0 {
+			unheard++
+		}
+	}
+	if heard == 0 || unheard == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Events come from only %d of the fleet's %d busy engines, so routing may cost much more than is shown.", heard, heard+unheard)
 }
 
 // whySilent says what to check if no batch has arrived.

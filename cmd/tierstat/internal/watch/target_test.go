@@ -26,12 +26,12 @@ const (
 )
 
 // vllmPage is one rank's counts, as newer vLLM gives them.
-func vllmPage(model string, rank, prompt, device, host int) string {
-	return fmt.Sprintf(`vllm:prompt_tokens_total{engine="%[2]d",model_name=%[1]q} %[3]d
-vllm:prompt_tokens_cached_by_source_total{engine="%[2]d",source="device"} %[4]d
-vllm:prompt_tokens_cached_by_source_total{engine="%[2]d",source="host"} %[5]d
-vllm:cache_config_info{engine="%[2]d",block_size="16"} 1
-`, model, rank, prompt, device, host)
+func vllmPage(rank, prompt, device, host int) string {
+	return fmt.Sprintf(`vllm:prompt_tokens_total{engine="%[1]d",model_name="m"} %[2]d
+vllm:prompt_tokens_cached_by_source_total{engine="%[1]d",source="device"} %[3]d
+vllm:prompt_tokens_cached_by_source_total{engine="%[1]d",source="host"} %[4]d
+vllm:cache_config_info{engine="%[1]d",block_size="16"} 1
+`, rank, prompt, device, host)
 }
 
 // pageServer serves an engine's /metrics. An empty page is a 404.
@@ -84,7 +84,7 @@ func listenAll(t *testing.T, at func(port int) []string) (listeners []net.Listen
 
 func TestAURLGivesTheHitRateWithEventsOffAndNamesTheFlag(t *testing.T) {
 	t.Parallel()
-	engine := servePage(t, vllmPage("m", 0, 1000, 160, 80))
+	engine := servePage(t, vllmPage(0, 1000, 160, 80))
 	withPassword := strings.Replace(engine.URL, "//", "//me:secret@", 1) + "/v1?key=secret"
 	c := start(t, withPassword, "-events", "ipc://"+filepath.Join(t.TempDir(), "none"))
 	c.expect(sums{
@@ -101,32 +101,32 @@ func TestAURLGivesTheHitRateWithEventsOffAndNamesTheFlag(t *testing.T) {
 
 func TestTroubleWithOnePageCostsOnlyItsFiguresAndTotalsOutlastARestart(t *testing.T) {
 	t.Parallel()
-	steady, shaky := servePage(t, vllmPage("m", 0, 1000, 100, 0)), servePage(t, "")
+	steady, shaky := servePage(t, vllmPage(0, 1000, 100, 0)), servePage(t, "")
 	c := start(t, steady.URL, shaky.URL, "-events", "none")
 	c.await(shaky.URL + ": cannot read its /metrics: it answered 404 Not Found; SGLang serves it only with --enable-metrics")
 	c.expect(sums{prompt: 1000, pageUp: 1})
 
-	shaky.set(vllmPage("m", 0, 500, 50, 0))
+	shaky.set(vllmPage(0, 500, 50, 0))
 	c.expect(sums{prompt: 1500, pageUp: 2})
 	shaky.set("<html>")
-	steady.set(vllmPage("m", 0, 2000, 100, 0))
+	steady.set(vllmPage(0, 2000, 100, 0))
 	c.expect(sums{prompt: 2500, pageUp: 1, "watch_engine_connected": 1})
 	assert.Contains(t, c.get(t, "/"), "No token counts from "+shaky.URL)
 
-	shaky.set(vllmPage("m", 0, 30, 16, 0))
+	shaky.set(vllmPage(0, 30, 16, 0))
 	c.expect(sums{prompt: 2530, cached: 166, pageUp: 2, restarts: 1})
 	c.await("it has restarted")
 }
 
 func TestCountersThatJumpAboutAreRefused(t *testing.T) {
 	t.Parallel()
-	engine := servePage(t, vllmPage("m", 0, 9000, 0, 0))
+	engine := servePage(t, vllmPage(0, 9000, 0, 0))
 	c := start(t, engine.URL, "-events", "none")
 	for _, reading := range [][2]int{{9000, 9000}, {800, 9800}, {70, 9870}} {
-		engine.set(vllmPage("m", 0, reading[0], 0, 0))
+		engine.set(vllmPage(0, reading[0], 0, 0))
 		c.expect(sums{prompt: float64(reading[1])})
 	}
-	engine.set(vllmPage("m", 0, 6, 0, 0))
+	engine.set(vllmPage(0, 6, 0, 0))
 	c.await("as behind a load balancer")
 	c.expect(sums{prompt: 9870, pageUp: 0})
 }
@@ -134,7 +134,7 @@ func TestCountersThatJumpAboutAreRefused(t *testing.T) {
 func TestEachRankOfAPageIsFollowedAtItsOwnPort(t *testing.T) {
 	t.Parallel()
 	listeners, port := listenAll(t, func(port int) []string { return []string{fmt.Sprint("127.0.0.1:", port+1)} })
-	engine := servePage(t, vllmPage("m", 0, 16, 0, 0)+vllmPage("m", 1, 32, 0, 0))
+	engine := servePage(t, vllmPage(0, 16, 0, 0)+vllmPage(1, 32, 0, 0))
 	c := start(t, engine.URL, "-events", port)
 	for rank, listener := range listeners {
 		accept(t, listener).send(eventtest.Numbered("kv", 0, step(0, rank, 0)))
@@ -150,13 +150,13 @@ func TestEventsAreFollowedWhileThePageIsDown(t *testing.T) {
 	c := start(t, engine.URL, "-events", endpoint)
 	accept(t, listener).send(steps(0, 0, 3)...)
 	c.expect(sums{received: 3, inCPU: 3, pageUp: 0})
-	engine.set(vllmPage("m", 0, 64, 16, 0))
+	engine.set(vllmPage(0, 64, 16, 0))
 	c.expect(sums{received: 3, inCPU: 3, prompt: 64, "watch_engine_connected": 1})
 }
 
 func TestAnEngineThatConnectsToASidecarIsItsURLs(t *testing.T) {
 	t.Parallel()
-	c := start(t, servePage(t, vllmPage("m", 0, 64, 16, 0)).URL, "-bind", "0")
+	c := start(t, servePage(t, vllmPage(0, 64, 16, 0)).URL, "-bind", "0")
 	dial(t, c.await(`tcp://(\S+): waiting for engines`)[1]).send(steps(0, 0, 3)...)
 	c.expect(sums{received + `.*endpoint="http`: 3, prompt: 64, "watch_engine_connected": 1})
 }
@@ -192,7 +192,7 @@ func TestAnEngineThatFeedsARouterIsFollowedThroughItsReplaySocket(t *testing.T) 
 		all := *buffer.Load()
 		return append(slices.Clone(all[min(int(first), len(all)):]), endMark)
 	})
-	c := start(t, servePage(t, vllmPage("m", 0, 64, 0, 0)).URL, "-events", "ipc://"+filepath.Join(t.TempDir(), "none"), "-replay", replay)
+	c := start(t, servePage(t, vllmPage(0, 64, 0, 0)).URL, "-events", "ipc://"+filepath.Join(t.TempDir(), "none"), "-replay", replay)
 	c.expect(sums{received: 3, inCPU: 3})
 	fill(0, 6)
 	c.expect(sums{received: 6, inCPU: 6, restarts: 0})
