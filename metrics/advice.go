@@ -15,7 +15,10 @@ func (e evidence) sentence(l lead) string {
 }
 
 func (e evidence) about(chunks float64, seen string) string {
-	return fmt.Sprintf("About %.0f%% of the computed chunks %s", 100*min(1, chunks/e.computed), seen)
+	if share := chunks / e.computed; share < 0.995 {
+		return fmt.Sprintf("About %.0f%% of the computed chunks %s", 100*share, seen)
+	}
+	return "Nearly all of the computed chunks " + seen
 }
 
 // Advice returns one sentence: the doubt that matters most, or else the first finding,
@@ -38,6 +41,8 @@ func (s Snapshot) Advice() string {
 		return "Nothing would help: every token came from cache."
 	case known && e.computed == 0:
 		return "Why the rest was computed is unknown, as that needs the keys of computed chunks."
+	case e.computed == 0 && s.Requested() >= enoughToAdvise && !s.has(Incomplete):
+		return "What was served, and why the rest was not, is unknown, as that needs a call of Served for each request."
 	case e.computed < enoughToAdvise:
 		return "It is too early to tell what would help: few chunks have been computed."
 	case !contentsKnown:
@@ -61,7 +66,7 @@ func (e evidence) withoutFinding() string {
 		case cause.Cause == "evicted" && (len(e.curve(ownCurve)) == 0 || !e.has(CacheSize)):
 			return e.about(chunks, "had been evicted, so more space may help; how much takes the capacity curve, each tier's size, and enough traffic.")
 		default:
-			return e.about(chunks, "had the cause "+view.Printable(cause.Cause)+", but no single change within the curve's sizes would win a point back.")
+			return e.about(chunks, "count as "+view.Printable(cause.Cause)+", but by the capacity curve no single change would win a point back.")
 		}
 	}
 	if e.Value(FleetEngines) > 0 {

@@ -169,6 +169,10 @@ var (
 		Label: "outcome", Variants: []string{"used", "wasted"},
 		Help: "Promoted chunks that were used, or were evicted or promoted again first.",
 	})
+	ServedRequests = define(Description{
+		Name: ownPrefix + "served_requests_total", Kind: KindCounter, Unit: "{request}", Appears: "the first Served",
+		Help: "Requests whose outcome was reported.",
+	})
 	PromptTokens = define(Description{
 		Name: ownPrefix + "prompt_tokens_total", Kind: KindCounter, Unit: perToken, Label: "class", Appears: onServed,
 		Help: "Tokens in the prompts of served requests.",

@@ -52,7 +52,7 @@ LRU chunks   200       400       800
 size         200 MiB   400 MiB   800 MiB
 would hit    0.0%      75.0%     ≥75.0%
 
-1. space, +75.0 points: About 75% of the computed chunks had been evicted, so more space, a cache of 400 chunks (400 MiB), would add about 75.0 points to the hit rate.
+1. space, +75.0 points: About 75% of the computed chunks had been evicted for lack of space, so growing the cache to 400 chunks (400 MiB) would add about 75.0 points to the hit rate.
 `, tracker.Stats().String())
 	})
 }

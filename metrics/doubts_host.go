@@ -15,6 +15,8 @@ func hostChecks() []check {
 		{name: "tokens", hostBug: true, undermines: everyRemedy, spoilsCurve: true, text: says(
 			"The tokens given to Served do not fit its computed chunks and the keys given to Touch: count Reuse in tokens, with the primary tier in Tiers[0], " +
 				"put only the chunks that missed in Computed, and give Touch the whole prompt in one call.")},
+		{name: "keys", hostBug: true, undermines: everyRemedy, spoilsCurve: true, text: says(
+			"The computed chunks are not the ones that were touched or stored, and so all seem new: give Touch, Reuse.Computed and ChunksStored the same key for a chunk.")},
 		{name: "order", hostBug: true, undermines: everyRemedy, spoilsCurve: true, text: says(
 			"Many chunks were stored before their own request looked for them, and so seem unused: call Touch, or else Served, before ChunksStored, " +
 				"and use hashes of the prefix as keys, not the numbers of slots.")},

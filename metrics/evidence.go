@@ -26,7 +26,13 @@ func (s Snapshot) evidence() evidence {
 }
 
 // inTokens turns a share of the chunks into one of the prompt tokens.
-func (e evidence) inTokens(share float64) float64 { return share * e.cacheable }
+func (e evidence) inTokens(share float64) float64 {
+	rate, _ := e.HitRate()
+	if e.has(Incomplete) { // A watched engine's rate may cover more time than its events.
+		rate = 0
+	}
+	return min(share*e.cacheable, 1-rate)
+}
 
 func (e evidence) caused(cause string) float64 { return e.Value(ComputedChunks, cause) }
 

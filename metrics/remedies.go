@@ -18,12 +18,18 @@ func (e evidence) losses() []lead {
 	}
 	// A chunk that was held and not used points to the loads, if any went wrong.
 	// Otherwise it came after a gap in its prompt, and shares that gap's cause.
-	unused, failedLoads, stuckLoads := e.caused("unused"), e.Value(PromotionFailures), e.Value(AllocationFailures)+e.Value(AbandonedRetries)
-	switch {
-	case failedLoads > stuckLoads:
-		failing.chunks, unused = failing.chunks+unused, 0
-	case stuckLoads > 0 && slow.tier != "":
-		slow.chunks, unused = slow.chunks+unused, 0
+	unused := e.caused("unused")
+	claim := func(l *lead, troubles float64) {
+		// A load that goes wrong costs no more than its prompt, and such prompts are the long ones.
+		chunks := min(unused, 4*troubles*e.chunks/max(1, e.Value(ServedRequests)))
+		l.chunks, unused = l.chunks+chunks, unused-chunks
+	}
+	failedLoads, stuckLoads := e.Value(PromotionFailures), e.Value(AllocationFailures)+e.Value(AbandonedRetries)
+	if failedLoads > stuckLoads {
+		claim(&failing, failedLoads)
+	}
+	if slow.tier != "" {
+		claim(&slow, stuckLoads)
 	}
 	lowest := e.lowestTier()
 	leads := []lead{
@@ -130,31 +136,27 @@ func (e evidence) routing() lead {
 	return l
 }
 
-const (
-	// nearlyAll is how close to the curve's best the advised size comes.
-	nearlyAll = 0.01
-	// agreement is how far the curve may promise more at today's size than was served or explained.
-	agreement = 0.06
-)
+// nearlyAll is how close to the curve's best the advised size comes.
+const nearlyAll = 0.01
 
 // space names the smallest size that gets nearly all that the curve has left to give.
 func (e evidence) space() lead {
-	curve, today, wouldHit := e.curve(ownCurve), e.Value(CacheSize), 1-(e.caused("new")+e.caused("elsewhere")+e.evicted()-e.Value(UnstoredChunks, "new"))/e.chunks
+	// The curve knows nothing of the other findings' losses, so they count as hits on both sides.
+	wouldHit := 1 - (e.caused("new")-e.Value(UnstoredChunks, "new")+e.caused("elsewhere")+e.evicted())/e.chunks
+	curve, today := e.curve(ownCurve), e.Value(CacheSize)
 	curve = slices.DeleteFunc(curve, func(p CapacityPoint) bool { return float64(p.Chunks) <= today })
 	if len(curve) == 0 || today == 0 || !e.CurveFits() {
 		return lead{}
 	}
 	if hit, _, known := e.ideal(ownCurve); known {
-		if hit > wouldHit+e.caused("elsewhere")/e.chunks+agreement {
-			return lead{}
-		}
-		wouldHit = max(hit, 1-e.computed/e.chunks)
+		wouldHit = max(min(hit, wouldHit), 1-e.computed/e.chunks)
 	}
 	// A chunk that another engine holds may have been evicted here too.
 	most := min(curve[len(curve)-1].HitRate-wouldHit, (e.evicted()+e.caused("elsewhere")+e.caused("unused"))/e.chunks)
 	point := curve[slices.IndexFunc(curve, func(p CapacityPoint) bool { return p.HitRate-wouldHit >= most-min(nearlyAll, max(0, most)/4) })]
 
-	l := lead{remedy: space, tier: e.lowestTier(), chunks: e.evicted(), gain: min(point.HitRate-wouldHit, most), seen: "had been evicted", bound: "about"}
+	l := lead{remedy: space, tier: e.lowestTier(), chunks: e.evicted(), gain: min(point.HitRate-wouldHit, most), seen: "had been evicted for lack of space", bound: "about"}
+	l.chunks = max(l.chunks, min(l.gain*e.chunks, l.chunks+e.caused("elsewhere")))
 	size := []string{view.Counted(point.Chunks, "chunk")}
 	if bytes := e.sizeInBytes(point.Chunks); bytes != view.Unknown {
 		size = append(size, "("+bytes+")")
@@ -162,7 +164,7 @@ func (e evidence) space() lead {
 	if e.Value(FleetEngines) > 1 {
 		size = append(size, "on each engine")
 	}
-	if l.change = "more space, a cache of " + strings.Join(size, " ") + ","; point.LowerBound {
+	if l.change = "growing the cache to " + strings.Join(size, " "); point.LowerBound {
 		l.bound = "at least"
 	}
 	return l

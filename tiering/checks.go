@@ -4,6 +4,8 @@ import (
 	"math"
 
 	"github.com/tierstat/tierstat/internal/ledger"
+	"github.com/tierstat/tierstat/internal/wide"
+	"github.com/tierstat/tierstat/lookup"
 	"github.com/tierstat/tierstat/metrics"
 )
 
@@ -15,6 +17,9 @@ type servedTotals struct {
 	// compared is those that gave both tokens and chunks, and conflicts those of them
 	// that no size of chunk fits.
 	compared, conflicts uint64
+	// paired is those that had a Touch and computed chunks, and strangers those of them
+	// whose computed chunks do not end as the touched ones do.
+	paired, strangers uint64
 	// These are the hits of the touched ones among them, which give the size of a chunk.
 	hitTokens, hitChunks uint64
 }
@@ -25,6 +30,7 @@ func (s *servedTotals) drain(from *servedTotals) {
 	s.HitsLow, s.HitsHigh = s.HitsLow+from.HitsLow, s.HitsHigh+from.HitsHigh
 	s.calls, s.late = s.calls+from.calls, s.late+from.late
 	s.compared, s.conflicts = s.compared+from.compared, s.conflicts+from.conflicts
+	s.paired, s.strangers = s.paired+from.paired, s.strangers+from.strangers
 	s.hitTokens, s.hitChunks = s.hitTokens+from.hitTokens, s.hitChunks+from.hitChunks
 	*from = servedTotals{}
 }
@@ -38,13 +44,19 @@ func (a text) agrees(b text) bool {
 }
 
 // noteServed needs the shard's lock.
-func (s *requestState) noteServed(tokens, cached, computed int) {
-	sh, totals := s.shard, &s.shard.served
+func (s *requestState) noteServed(tokens, cached int, keys []lookup.Key) {
+	sh, totals, computed := s.shard, &s.shard.served, len(keys)
 	totals.calls++
+	touched := s.touched && s.chunks > 0
+	if touched && computed > 1 {
+		// One of the two calls may have a short last chunk that the other leaves out.
+		if totals.paired++; keys[computed-1] != s.last[1] && keys[computed-2] != s.last[1] && keys[computed-1] != s.last[0] {
+			totals.strangers++
+		}
+	}
 	if tokens <= 0 {
 		return
 	}
-	touched := s.touched && s.chunks > 0
 	if touched {
 		low := max(0, s.chunks-computed)
 		high := low
@@ -67,16 +79,23 @@ func (s *requestState) noteServed(tokens, cached, computed int) {
 		return
 	}
 	sh.lastText = this
-	if totals.compared++; !this.agrees(other) {
+	hits := 0
+	if touched && computed > 0 {
+		hits = max(0, s.chunks-computed)
+	}
+	// Chunks that hit are whole, so even one of them says how many tokens were cached.
+	if totals.compared++; !this.agrees(other) || 2*float64(cached)*(other.chunks+1) < float64(hits)*other.tokens {
 		totals.conflicts++
-	} else if touched && computed > 0 && s.chunks > computed {
-		totals.hitTokens, totals.hitChunks = totals.hitTokens+uint64(cached), totals.hitChunks+uint64(s.chunks-computed)
+	} else if hits > 0 {
+		totals.hitTokens, totals.hitChunks = totals.hitTokens+uint64(cached), totals.hitChunks+uint64(hits)
 	}
 }
 
 const (
 	enoughCalls        = 50
 	toleratedConflicts = 0.04
+	// In a cache that can fill gaps, a prompt's end need not be computed.
+	toleratedStrangers = 0.98
 	// A host may learn that a request was aborted before it learns what it was served.
 	toleratedLate = 0.4
 )
@@ -85,6 +104,9 @@ func (r *reader) writeChecks(t *MetricsTracker) {
 	s := &r.served
 	r.Doubt("tokens", r.conflicts.Fails(s.conflicts, s.compared, enoughCalls, toleratedConflicts))
 	r.Doubt("late", r.late.Fails(s.late, s.late+s.calls, enoughCalls, toleratedLate))
+	if s.calls > 0 {
+		r.Cell(metrics.ServedRequests, ledger.NoTier).Total = wide.From(s.calls)
+	}
 	r.GaugeIf(s.hitChunks > 0 && s.hitTokens > 0, metrics.ChunkTokens, ledger.NoTier, math.Ceil(float64(s.hitTokens)/float64(s.hitChunks)-0.1))
 
 	s.Troubles = r.Cell(metrics.AllocationFailures, ledger.NoTier).Total.Uint64()
@@ -98,5 +120,6 @@ func (r *reader) writeChecks(t *MetricsTracker) {
 			s.Unsized = s.Unsized || r.tokens[c*(1+len(t.places))+1+ledger.PlaceOf(tier)].Uint64() > 0 && !t.ledger.Has(tier)
 		}
 	}
+	s.OtherKeys = r.strangers.Fails(s.strangers, s.paired, enoughCalls, toleratedStrangers)
 	t.ledger.Write(r.Sheet, s.Served)
 }

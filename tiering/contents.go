@@ -55,8 +55,8 @@ func (t *MetricsTracker) ChunksLost(tier int, keys []lookup.Key, why Loss) {
 func (t *MetricsTracker) ChunksEvicted(keys []lookup.Key) { t.ChunksLost(Primary, keys, Evicted) }
 
 // TierCleared reports that a tier or the [Device] lost all that it held, so its usage
-// is zero. Clearing the primary tier also empties the caches of the capacity curve,
-// and so does clearing the device of an engine that has no primary tier.
+// is zero. It also empties the caches of the capacity curve, unless a lower tier has
+// reported contents, which outlast the clear.
 func (t *MetricsTracker) TierCleared(tier int) {
 	if !t.on() || !t.isPlace(tier) {
 		return
@@ -65,7 +65,11 @@ func (t *MetricsTracker) TierCleared(tier int) {
 	if tier == Primary {
 		t.outcomes.wasteAll()
 	}
-	if tier == Primary || tier == Device && !t.ledger.Has(Primary) {
+	lowest := len(t.labels) - 1
+	for lowest > max(tier, Device) && !t.ledger.Has(lowest) {
+		lowest--
+	}
+	if tier == lowest && (tier <= Primary || t.ledger.Has(tier)) {
 		t.ledger.ClearCurve()
 	}
 }

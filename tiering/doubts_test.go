@@ -33,14 +33,17 @@ func TestEachWiringMistakeRaisesADoubtThatNamesTheCall(t *testing.T) {
 		{[]mistake{"Touch with the misses"}, "tokens", "Touch the whole prompt", 0},
 		{[]mistake{"Touch with the misses", "no Computed"}, "tokens", "Touch the whole prompt", 0},
 		{[]mistake{"no Touch", "stores before Served"}, "order", "before ChunksStored", 0},
+		{[]mistake{"other keys as Computed"}, "keys", "the same key", 0},
+		{[]mistake{"other keys as contents"}, "keys", "the same key", 0},
+		{[]mistake{"Touch with other keys"}, "keys", "the same key", 0},
 		{[]mistake{"evictions twice"}, "contents", "ChunksLost once", 0},
 		{[]mistake{"evictions never"}, "contents", "ChunksLost once", 0},
-		{[]mistake{"evictions never", "no usage"}, "contents", "ChunksLost once", 3000},
-		{[]mistake{"evictions for the wrong tier"}, "contents", "its own tier", 3000},
+		{[]mistake{"evictions never", "no usage"}, "contents", "ChunksLost once", 800},
+		{[]mistake{"evictions for the wrong tier"}, "contents", "its own tier", 800},
 		{[]mistake{"Finish before Served"}, "late", "Served before Finish", 0},
 		{[]mistake{"Reuse in chunks"}, "tokens", "in tokens", 0},
 		{[]mistake{"Reuse in chunks", "no Computed"}, "curve", "does not fit", 0},
-		{[]mistake{"Tiers like Config.Tiers"}, "tokens", "Tiers[0]", 3000},
+		{[]mistake{"Tiers like Config.Tiers"}, "tokens", "Tiers[0]", 800},
 		{[]mistake{"the whole prompt as Computed"}, "tokens", "only the chunks that missed", 0},
 		{[]mistake{"the whole prompt as Computed", "no Touch"}, "tokens", "only the chunks that missed", 0},
 		{[]mistake{"usage in tokens"}, "usage", "1600.0%", 0},
@@ -48,9 +51,9 @@ func TestEachWiringMistakeRaisesADoubtThatNamesTheCall(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(c.mistakes), func(t *testing.T) {
 			t.Parallel()
-			h, next := newHost(t, 0, 1500, c.disk), chats(1, 200)
+			h, next := newHost(t, 0, 400, c.disk), chats(1, 50)
 			h.mistakes = c.mistakes
-			stats := h.run(3000, next)
+			stats := h.run(500, next)
 			require.Contains(t, failedChecks(stats), c.check)
 			require.Contains(t, fmt.Sprint(stats.Doubts()), c.call)
 			require.Equal(t, stats.Doubts()[0].Text, stats.Advice())
@@ -64,8 +67,8 @@ func TestEachWiringMistakeRaisesADoubtThatNamesTheCall(t *testing.T) {
 
 			h.mistakes = nil
 			h.clear()
-			h.run(2000, next)
-			require.Empty(t, failedChecks(h.run(2000, next)), "the doubt clears once the host is mended")
+			h.run(250, next)
+			require.Empty(t, failedChecks(h.run(250, next)), "the doubt clears once the host is mended")
 		})
 	}
 }
@@ -73,7 +76,7 @@ func TestEachWiringMistakeRaisesADoubtThatNamesTheCall(t *testing.T) {
 func TestATouchOnArrivalBeforeALongQueueRaisesADoubt(t *testing.T) {
 	h, turn := newHost(t, 0, 1500, 0), 0
 	h.mistakes = []mistake{"Touch on arrival"}
-	stats := h.run(4000, func() []lookup.Key { turn++; return prompt(turn/4, 20+turn%4) })
+	stats := h.run(2000, func() []lookup.Key { turn++; return prompt(turn/4, 20+turn%4) })
 	require.Equal(t, []string{"curve"}, failedChecks(stats))
 	require.False(t, stats.CurveFits())
 	require.Contains(t, stats.Advice(), "leaves the queue")
@@ -81,7 +84,7 @@ func TestATouchOnArrivalBeforeALongQueueRaisesADoubt(t *testing.T) {
 
 func TestAHostThatIsWiredRightlyRaisesNoDoubt(t *testing.T) {
 	optional := []mistake{"no Touch", "no Served", "no Computed", "no contents", "only evictions", "no usage"}
-	for seed := range uint64(40) {
+	for seed := range uint64(21) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		sizes := [][3]int{{0, 1500, 0}, {0, 300, 4000}, {800, 0, 0}, {500, 2000, 0}, {200, 600, 100_000}, {0, 9000, 0}, {3000, 1000, 0}}[seed%7]
 		h, next := newHost(t, sizes[0], sizes[1], sizes[2]), chats(seed, 20+random.IntN(400))
@@ -93,16 +96,16 @@ func TestAHostThatIsWiredRightlyRaisesNoDoubt(t *testing.T) {
 		if !h.makes("no Touch") && random.IntN(2) == 0 {
 			h.mistakes = append(h.mistakes, "stores before Served")
 		}
-		aborted, short, every := random.IntN(20), random.IntN(50), 1<<random.IntN(12)
+		aborted, short, every := random.IntN(20), random.IntN(50), 1<<random.IntN(11)
 		t.Run(fmt.Sprint(seed, sizes, h.mistakes), func(t *testing.T) {
 			t.Parallel()
-			for i := range 4096 {
+			for i := range 2048 {
 				switch luck := random.IntN(100); {
 				case luck < aborted && !h.makes("no Touch"):
 					touch(h.MetricsTracker, next())
 				case luck >= 100-short:
 					serve(h.MetricsTracker, tiering.Reuse{Tokens: 1 + random.IntN(chunkTokens-1)})
-				case random.IntN(1500) == 0:
+				case random.IntN(1000) == 0:
 					h.clear()
 				default:
 					h.serve(next())

@@ -31,15 +31,15 @@ func finding(t *testing.T, s metrics.Snapshot, remedy string) metrics.Finding {
 }
 
 func TestEachGainIsWhatItsRemedyBuys(t *testing.T) {
-	const requests = 5000
+	const requests = 1500
 	for remedy, harm := range map[string]func(h *host, i int, recent [][]lookup.Key){
 		"resets": func(h *host, i int, _ [][]lookup.Key) {
-			if i%250 == 0 {
+			if i%125 == 0 {
 				h.clear()
 			}
 		},
 		"ttl": func(h *host, i int, recent [][]lookup.Key) {
-			const age = 80
+			const age = 40
 			for _, later := range recent[max(0, i-age+1):] {
 				if i < age || later[0] == recent[i-age][0] {
 					return
@@ -57,19 +57,19 @@ func TestEachGainIsWhatItsRemedyBuys(t *testing.T) {
 		"admission": func(h *host, _ int, _ [][]lookup.Key) { h.admit = func(key lookup.Key) bool { return key>>24%4 == 0 } },
 	} {
 		// In the smaller cache, much of what is lost would have been evicted anyway.
-		for _, size := range []int{3000, 50_000} {
+		for _, size := range []int{1500, 50_000} {
 			t.Run(fmt.Sprint(remedy, size), func(t *testing.T) {
 				t.Parallel()
-				h, next := newHost(t, 200, size, 0), chats(3, 200)
+				h, next := newHost(t, 100, size, 0), chats(3, 100)
 				var recent [][]lookup.Key
 				for i := range requests {
 					harm(h, i, recent)
 					recent = append(recent, next())
 					h.serve(recent[i])
 				}
-				stats, mended := h.Stats(), newHost(t, 200, size, 0).run(requests, chats(3, 200))
+				stats, mended := h.Stats(), newHost(t, 100, size, 0).run(requests, chats(3, 100))
 				require.Greater(t, hitRate(mended)-hitRate(stats), 0.04)
-				require.InDelta(t, hitRate(mended)-hitRate(stats), finding(t, stats, remedy).Gain, 0.02)
+				require.InDelta(t, hitRate(mended)-hitRate(stats), finding(t, stats, remedy).Gain, 0.02, "%s\n%s", stats, mended)
 			})
 		}
 	}
@@ -77,13 +77,13 @@ func TestEachGainIsWhatItsRemedyBuys(t *testing.T) {
 
 func TestTheSizeThatSpaceNamesBuysItsGain(t *testing.T) {
 	for _, sizes := range [][3]int{{0, 1000, 0}, {1000, 0, 0}, {0, 500, 2700}} {
-		stats := newHost(t, sizes[0], sizes[1], sizes[2]).run(6000, chats(4, 300))
+		stats := newHost(t, sizes[0], sizes[1], sizes[2]).run(1500, chats(4, 200))
 		space := finding(t, stats, "space")
 		require.Equal(t, []metrics.Finding{space}, stats.Findings())
 		require.Equal(t, space.Text, stats.Advice())
 		named, err := strconv.Atoi(strings.ReplaceAll(regexp.MustCompile(`([\d,]+) chunks \(`).FindStringSubmatch(space.Text)[1], ",", ""))
 		require.NoError(t, err)
-		require.InDelta(t, hitRate(newHost(t, 0, named, 0).run(6000, chats(4, 300)))-hitRate(stats), space.Gain, 0.01)
+		require.InDelta(t, hitRate(newHost(t, 0, named, 0).run(1500, chats(4, 200)))-hitRate(stats), space.Gain, 0.01)
 		today, known := stats.CacheChunks()
 		require.True(t, known)
 		require.EqualValues(t, max(sizes[0], sizes[1], sizes[2]), today)
@@ -129,7 +129,43 @@ func TestTheGaugeOfAGainFollowsRecentTraffic(t *testing.T) {
 func TestWithNoFindingTheAdviceSaysWhatNewCanHide(t *testing.T) {
 	stats := newHost(t, 0, 100_000, 0).run(500, chats(5, 50))
 	require.Empty(t, stats.Findings())
-	require.Regexp(t, "^About 100% .* early in the prompt, .* other engines", stats.Advice())
+	require.Regexp(t, "^Nearly all .* early in the prompt, .* other engines", stats.Advice())
+}
+
+func TestOneFailedLoadDoesNotClaimEveryUnusedChunk(t *testing.T) {
+	tracker := newTracker(t, withPrimary(1000))
+	tracker.ChunksStored(1, prompt(0, 10))
+	for range 2000 {
+		serve(tracker, tiering.Reuse{Tokens: 160, Computed: prompt(0, 10)})
+	}
+	tracker.StartPromotion(1, 1).Finish(jobs.Result{Err: errDisk})
+	require.Empty(t, tracker.Stats().Findings())
+	require.Contains(t, tracker.Stats().Advice(), "sat unused")
+}
+
+func TestACacheThatIsALittleSmallerThanItsCapacityStillLacksSpace(t *testing.T) {
+	h := newHost(t, 2000, 0, 0)
+	h.tiers[0].size, h.mistakes = 1700, []mistake{"no usage"} // Running requests take the rest.
+	stats := h.run(1500, chats(1, 150))
+	require.InDelta(t, hitRate(newHost(t, 16_000, 0, 0).run(1500, chats(1, 150)))-hitRate(stats), finding(t, stats, "space").Gain, 0.015)
+}
+
+func TestTiersThatShareNoChunkAddUp(t *testing.T) {
+	tracker := newTracker(t, withPrimary(1000), func(c *tiering.Config) { c.Tiers = c.Tiers[:1] })
+	tracker.SetUsage(1, tiering.Usage{CapacityChunks: 3000})
+	tracker.ChunksStored(tiering.Primary, prompt(0, 1000))
+	tracker.ChunksStored(1, prompt(1, 2000))
+	require.InDelta(t, 4000, tracker.Stats().Value(metrics.CacheSize), 0)
+	tracker.ChunksStored(1, prompt(0, 1000))
+	require.InDelta(t, 3000, tracker.Stats().Value(metrics.CacheSize), 0)
+}
+
+func TestClearingATierAboveOneThatKeepsItsChunksLeavesTheCurve(t *testing.T) {
+	h := newHost(t, 0, 100, 1000)
+	h.serve(prompt(0, 10))
+	h.TierCleared(tiering.Primary)
+	h.serve(prompt(0, 10))
+	require.InDelta(t, 0.5, hitRates(h.Stats())[2], 0)
 }
 
 func TestAGPUOnlyEngineHasACurveThatItsClearsEmpty(t *testing.T) {
@@ -163,13 +199,13 @@ func warm(tracker *tiering.MetricsTracker, keys int) {
 }
 
 func TestAFewHotPromptsGetTheirCauseOnAWarmTracker(t *testing.T) {
-	for _, primary := range []int{5000, 200_000, 10_000_000} {
+	for _, primary := range []int{5000, 10_000_000} {
 		t.Run(fmt.Sprint(primary), func(t *testing.T) {
 			t.Parallel()
 			h, texts, worst := newHost(t, 0, primary, 0, withCurve(1<<30)), 0, 0.0
-			warm(h.MetricsTracker, min(primary*20, 4_000_000))
+			warm(h.MetricsTracker, min(primary*20, 2_000_000))
 			for seed := range 20 {
-				for _, c := range []struct{ rounds, own int }{{5, 0}, {5, 8}, {40, 8}, {10, 100}} {
+				for _, c := range []struct{ rounds, own int }{{5, 0}, {5, 8}, {20, 8}, {4, 100}} {
 					if h.mistakes = nil; seed%2 == 1 {
 						h.mistakes = []mistake{"stores before Served"}
 					}

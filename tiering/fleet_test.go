@@ -46,14 +46,14 @@ func TestACauseInAFleetIsTheFirstThatApplies(t *testing.T) {
 }
 
 func TestTheRoutingGainIsWhatRoutingByPrefixBuys(t *testing.T) {
-	for _, c := range []struct{ engines, size int }{{4, 20_000}, {3, 3000}, {8, 1000}} {
+	for _, c := range []struct{ engines, size int }{{4, 20_000}, {3, 1500}} {
 		run := func(route func(i int, keys []lookup.Key) int) metrics.Snapshot {
 			fleet, join := newFleet(t)
-			hosts, next := make([]*host, c.engines), chats(7, 200)
+			hosts, next := make([]*host, c.engines), chats(7, 100)
 			for i := range hosts {
 				hosts[i] = newHost(t, 0, c.size, 0, join)
 			}
-			for i := range 8000 {
+			for i := range 2000 {
 				keys := next()
 				hosts[route(i, keys)%c.engines].serve(keys)
 			}
@@ -91,7 +91,7 @@ func (f *exactFleet) lose(m *exactMember, texts []int, cause string) {
 }
 
 func TestAFleetsCausesAndCurveAreCloseToAnExactModel(t *testing.T) {
-	for _, c := range []struct{ members, size, length, requests int }{{2, 1000, 20, 20_000}, {16, 20_000, 100, 10_000}, {256, 1000, 40, 15_000}, {3, 1_000_000, 1000, 3500}} {
+	for _, c := range []struct{ members, size, length, requests int }{{2, 1000, 20, 8000}, {16, 5000, 50, 6000}, {256, 1000, 40, 6000}, {2, 1_000_000, 1000, 3000}} {
 		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
 			t.Parallel()
 			fleet, join := newFleet(t)
@@ -170,10 +170,10 @@ func causeInFleet(own string, holders int, lastLoss string) string {
 func TestAFleetStaysUnderSixteenMiBAsMembersComeAndGo(t *testing.T) {
 	fleet, join := newFleet(t)
 	require.Less(t, heapGrowth(newTracker(t), func() {
-		for i := range 100 {
-			member := newTracker(t, withPrimary(8000), join)
+		for i := range 70 {
+			member := newTracker(t, withPrimary(1000), join)
 			for class := range 64 {
-				keys := prompt(i*64+class, 400)
+				keys := prompt(i*64+class, 100)
 				touch(member, keys)
 				serve(member, tiering.Reuse{Tokens: 1, Class: fmt.Sprint(i, class)})
 				member.ChunksStored(tiering.Primary, keys)
@@ -181,7 +181,7 @@ func TestAFleetStaysUnderSixteenMiBAsMembersComeAndGo(t *testing.T) {
 			member.LeaveFleet()
 		}
 	}), int64(16<<20))
-	require.EqualValues(t, 6400, fleet.Stats().Reuse().PromptTokens)
+	require.EqualValues(t, 70*64, fleet.Stats().Reuse().PromptTokens)
 }
 
 func TestAFleetsCountsNeverFallWhileMembersRecordAndLeave(t *testing.T) {

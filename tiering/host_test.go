@@ -145,6 +145,8 @@ func (h *host) serve(keys []lookup.Key) {
 func (h *host) touch(request tiering.Request, keys []lookup.Key, hits int) {
 	switch {
 	case h.makes("no Touch"), h.makes("Touch after the stores"):
+	case h.makes("Touch with other keys"):
+		request.Touch(renamed(keys))
 	case h.makes("Touch with the misses"):
 		request.Touch(keys[hits:])
 	case h.makes("Touch with each step's chunks"):
@@ -169,6 +171,8 @@ func (h *host) served(request tiering.Request, reuse tiering.Reuse, keys []looku
 		reuse.Computed = nil
 	case h.makes("the whole prompt as Computed"):
 		reuse.Computed = keys
+	case h.makes("other keys as Computed"):
+		reuse.Computed = renamed(reuse.Computed)
 	case h.makes("Finish before Served"):
 		request.Finish()
 	case h.makes("Tiers like Config.Tiers"):
@@ -180,6 +184,13 @@ func (h *host) served(request tiering.Request, reuse tiering.Reuse, keys []looku
 		}
 	}
 	request.Served(reuse)
+}
+
+func renamed(keys []lookup.Key) (others []lookup.Key) {
+	for _, key := range keys {
+		others = append(others, ^key)
+	}
+	return others
 }
 
 // serveBySlots names each chunk by where the primary tier keeps it.
@@ -211,6 +222,9 @@ func (h *host) store(keys []lookup.Key) {
 			admit = h.admit
 		}
 		stored, evicted := c.use(keys, admit)
+		if h.makes("other keys as contents") {
+			stored, evicted = renamed(stored), renamed(evicted)
+		}
 		if !h.makes("no contents") && !h.makes("only evictions") {
 			h.ChunksStored(c.tier, stored)
 		}

@@ -7,7 +7,6 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/tierstat/tierstat/internal/contents"
 	"github.com/tierstat/tierstat/internal/sample"
 )
 
@@ -32,8 +31,7 @@ type requestState struct {
 	served     bool
 	// history has a bit for each earlier generation, the latest lowest: whether it was served.
 	history uint64
-	chunks  int             // that it was touched with
-	looked  contents.Moment // when it was touched
+	touch
 }
 
 func newRequestState(sh *shard) *requestState {
@@ -131,7 +129,7 @@ func (r Request) Clone() Request {
 		return r
 	}
 	copied.allocated, copied.touched, copied.served = s.allocated, s.touched, s.served
-	copied.chunks, copied.looked = s.chunks, s.looked
+	copied.touch = s.touch
 	for i := range s.scans {
 		copied.scans[i].copyFrom(&s.scans[i])
 	}

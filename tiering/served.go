@@ -42,7 +42,7 @@ func (r Request) Served(reuse Reuse) {
 	}
 	s.served = true
 	cached := r.countTokens(t.classes.find(reuse.Class), &reuse)
-	s.noteServed(reuse.Tokens, cached, len(reuse.Computed))
+	s.noteServed(reuse.Tokens, cached, reuse.Computed)
 	looked := contents.Never
 	if s.touched {
 		looked = s.looked

@@ -31,7 +31,7 @@ type reader struct {
 	served servedTotals
 	tokens []wide.Uint // of each class in turn: its prompt tokens, then the cached ones of each place
 
-	conflicts, late ledger.Ratio
+	conflicts, late, strangers ledger.Ratio
 
 	// These are empty between reads, when they are traded for the parts' own.
 	spareTallies []tally

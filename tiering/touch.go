@@ -1,6 +1,16 @@
 package tiering
 
-import "github.com/tierstat/tierstat/lookup"
+import (
+	"github.com/tierstat/tierstat/internal/contents"
+	"github.com/tierstat/tierstat/lookup"
+)
+
+// touch is what a request keeps of its Touch.
+type touch struct {
+	looked contents.Moment
+	chunks int
+	last   [2]lookup.Key
+}
 
 // Touch reports all of the request's chunks, in order, whether or not a scan
 // reaches them. Each key names its whole prefix, as a block hash does. They give
@@ -21,6 +31,9 @@ func (r Request) Touch(keys []lookup.Key) {
 		return
 	}
 	s.touched, s.chunks, s.looked = true, len(keys), t.ledger.Moment()
+	if n := len(keys); n > 0 {
+		s.last = [2]lookup.Key{keys[max(0, n-2)], keys[n-1]}
+	}
 	sh.mu.Unlock()
 	t.ledger.Requested(keys)
 }

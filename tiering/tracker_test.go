@@ -138,6 +138,7 @@ func TestTheRecordingCallsReachEveryMetricInTheCatalog(t *testing.T) {
 	tracker.ChunksStored(1, keyRange(0, 2))
 	tracker.ChunksLost(1, keyRange(0, 1), tiering.Evicted)
 	tracker.TierCleared(1)
+	touch(tracker, keyRange(0, 3))
 	tracker.SetUsage(1, tiering.Usage{Chunks: 1, CapacityChunks: 2})
 	tracker.DeviceLoaded(1, 1)
 	tracker.DeviceStored(1, 1)

@@ -12,18 +12,20 @@ func (s *shares) sum() (total float64) {
 	return total
 }
 
-// trust is how many sampled keys the earlier shares of a split weigh as much as. It
-// keeps one sampled key from deciding a short window.
-const trust = 8
+// These are how many sampled keys the earlier shares of a split weigh as much as. A guess
+// is nearly always as good as it was, so one sampled key must not decide a short window.
+// What the rest of a fleet holds can change at once, and no probe sees it.
+const trustInGuess, trustInFleet = 8, 0.5
 
 // A split divides chunks of one kind among the causes. Its shares add up to 1, or to 0
 // while nothing is known.
 type split struct{ shares }
 
-// apply adds chunks to into, by what the sample found among them and by the earlier shares.
-func (s *split) apply(chunks float64, found *shares, gap float64, unknown State, into *shares) {
+// apply adds chunks to into, by what the sample found among them and by the earlier
+// shares, which weigh as much as trust chunks.
+func (s *split) apply(chunks float64, found *shares, trust float64, unknown State, into *shares) {
 	if sampled := found.sum(); sampled > 0 {
-		earlier := trust * (gap - 1) * s.sum() // A sample of every key is exact.
+		earlier := trust * s.sum()
 		for cause := range States {
 			s.shares[cause] = (found[cause] + earlier*s.shares[cause]) / (sampled + earlier)
 		}
@@ -65,20 +67,20 @@ func NewCauses() *Causes {
 }
 
 // Add counts a tally. A key stands for gap keys in the table's sample, and for sharedGap
-// in the fleet's. sharedGap is zero outside a fleet.
+// in the fleet's. sharedGap is zero outside a fleet. A sample of every key needs no trust.
 func (c *Causes) Add(t *Tally, gap, sharedGap float64) {
 	var own shares
 	var left uint64
 	for guessed, chunks := range t.chunks {
 		if left += chunks; chunks > 0 {
-			c.byGuess[guessed].apply(float64(chunks), &t.sampled[guessed], gap, Unknown, &own)
+			c.byGuess[guessed].apply(float64(chunks), &t.sampled[guessed], trustInGuess*(gap-1), Unknown, &own)
 		}
 	}
 	for cause := range States {
 		if c.Own[cause] += own[cause]; sharedGap == 0 && t.shared[cause].sum() == 0 {
 			c.estimates[cause] += own[cause]
 		} else {
-			c.byOwn[cause].apply(own[cause], &t.shared[cause], max(1, sharedGap), cause, &c.estimates)
+			c.byOwn[cause].apply(own[cause], &t.shared[cause], trustInFleet*max(0, sharedGap-1), cause, &c.estimates)
 		}
 	}
 

@@ -3,8 +3,8 @@ package contents
 import "github.com/tierstat/tierstat/internal/sample"
 
 // A guess is what the probes say of a computed chunk. Those below onEdge are the cause
-// of the next probe in its prompt. Those from onEdge on are for the chunks after the
-// last probe that may or may not share its cause.
+// of the next probe in its prompt. Those from onEdge on are for the few chunks after
+// the last probe that may or may not have come with it before.
 type guess = State
 
 const (
@@ -17,16 +17,31 @@ const (
 
 // Tally is what a table has seen of some computed chunks.
 type Tally struct {
-	// Calls is the requests that computed any.
-	Calls  uint64
+	Evidence
+	// Held is the sampled keys that any tier holds.
+	Held   int
 	chunks [guesses]uint64
 	// sampled is the chunks that the sample found, by guess and by true cause. shared is
 	// those that the fleet's sample found, by this engine's cause and by the fleet's.
 	sampled [guesses]shares
 	shared  [States]shares
-	// Samples is the sampled keys, and Early those of them that were held only because
-	// they had been stored before their own request said anything.
-	Samples, Early uint64
+}
+
+// Evidence shows whether a host's calls fit together. But for Calls, it counts sampled keys.
+type Evidence struct {
+	// Calls is the requests that computed any chunks, and Samples the keys that they computed.
+	Calls, Samples uint64
+	// Of those, Early were held only because they were stored before their own request said
+	// anything. Fresh were not known at all.
+	Early, Fresh uint64
+	// Met is the keys that were both computed and stored, and Arrivals those that an upper tier
+	// stored although they had not just been computed.
+	Met, Arrivals uint64
+}
+
+// Add adds more to e.
+func (e *Evidence) Add(more *Evidence) {
+	*e = Evidence{e.Calls + more.Calls, e.Samples + more.Samples, e.Early + more.Early, e.Fresh + more.Fresh, e.Met + more.Met, e.Arrivals + more.Arrivals}
 }
 
 // Compute records that keys had to be computed for a request that looked at the given moment.
@@ -43,40 +58,53 @@ func (t *Table) Compute(keys []uint64, looked Moment) {
 	for place, hash := range picks.All() {
 		if p := t.probes.find(hash); p != nil {
 			lastCause, _ = p.compute(looked, &t.now)
-			t.tally.chunks[lastCause] += uint64(place + 1 - covered)
-			t.sample(&picks, covered, place+1, lastCause, looked)
+			t.guess(&picks, covered, place+1, lastCause, looked)
 			last, covered, p.lives = p, place+1, lives
 		}
 	}
-	edge, rest := 0, unprobed
+	rest := unprobed
 	if last != nil {
-		edge, rest = int(min(int64(last.unseen), int64(len(keys)-covered))), pastEdge
-		t.tally.chunks[onEdge+lastCause] += uint64(edge)
-		t.sample(&picks, covered, covered+edge, onEdge+lastCause, looked)
+		sure, possible := last.shares(keys[covered:])
+		t.guess(&picks, covered, covered+sure, lastCause, looked)
+		t.guess(&picks, covered+sure, covered+possible, onEdge+lastCause, looked)
+		// Next time, a probe on the last sure key finds the edge more closely.
+		if sure == 0 {
+			last.follow(keys[covered : covered+possible])
+		} else {
+			t.probes.add(keys[covered+sure-1:covered+possible], &t.now)
+		}
+		covered, rest = covered+possible, pastEdge
 	}
-	t.tally.chunks[rest] += uint64(len(keys) - covered - edge)
-	t.sample(&picks, covered+edge, len(keys), rest, looked)
+	t.guess(&picks, covered, len(keys), rest, looked)
 	if t.probes != nil {
-		t.probes.cover(keys[covered:], last, edge, &t.now)
+		t.probes.cover(keys[covered:], last == nil, &t.now)
 	}
 	t.mu.Unlock()
 }
 
-// sample finds the true cause of the sampled keys from one place up to another.
-func (t *Table) sample(picks *sample.Picks, from, to int, guessed guess, looked Moment) {
-	if !picks.AnySampled() {
+// guess counts the keys from one place up to another, and finds the true cause of the sampled ones.
+func (t *Table) guess(picks *sample.Picks, from, to int, guessed guess, looked Moment) {
+	if t.tally.chunks[guessed] += uint64(to - from); !picks.AnySampled() {
 		return
 	}
-	for _, hash := range picks.Between(from, to) {
+	for place, hash := range picks.Between(from, to) {
 		i := t.follow(hash)
 		if i < 0 {
 			continue
 		}
 		key := &t.rows.all[i].of
 		cause, early := key.compute(looked, &t.now)
+		if cause == NeverStored && place == picks.Len()-1 {
+			cause = Raced // A prompt's last chunk may be too short to store, which no policy would change.
+		}
 		t.tally.sampled[guessed][cause] += t.gap()
 		if t.tally.Samples++; early {
 			t.tally.Early++
+		} else if cause == Unknown {
+			t.tally.Fresh++
+		}
+		if key.known > 0 {
+			t.tally.Met++
 		}
 		if inFleet, gap := t.shared.cause(hash, cause, key.held()); gap > 0 {
 			t.tally.shared[cause][inFleet] += gap

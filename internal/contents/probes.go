@@ -3,10 +3,12 @@ package contents
 import "github.com/tierstat/tierstat/internal/sample"
 
 const (
-	// A computation leaves a probe at its end, and one more for each probeSpacing
-	// chunks, up to spreadProbes.
-	probeSpacing = 8
-	spreadProbes = 3
+	// A computation leaves a probe at each end, and between them one more for each
+	// probeSpacing chunks, up to spreadProbes.
+	probeSpacing = 12
+	spreadProbes = 2
+	// A probe remembers a byte of each of so many keys that follow it.
+	trailBytes = 8
 	// lives is how many newer probes one that has come back can keep out of its slot.
 	lives = 3
 )
@@ -21,11 +23,39 @@ type probes struct {
 type probe struct {
 	fate
 	tiers uint64 // a bit for each that holds it; past 64 tiers they share bits
-	// unseen is the keys that came after it and before the next probe. A prompt that
-	// has this probe and not the next one parts from the earlier prompt among them.
-	unseen uint32
-	lives  uint8
-	taken  bool
+	// span is the keys that came after it and before the next probe, and trail has a byte of
+	// some of them, evenly spaced. They show where a later prompt parts from this one.
+	trail uint64
+	span  uint32
+	lives uint8
+	taken bool
+}
+
+func trailByte(key uint64) uint64 { return key * 0x9e3779b97f4a7c15 >> 56 }
+
+// trailPlace returns the place of the key that a byte of a trail is from.
+func trailPlace(i, span int) int { return int((int64(i+1)*int64(span) - 1) / trailBytes) }
+
+func (p *probe) follow(after []uint64) {
+	if p.trail, p.span = 0, uint32(len(after)); len(after) == 0 {
+		return
+	}
+	for i := range trailBytes {
+		p.trail |= trailByte(after[trailPlace(i, len(after))]) << (8 * i)
+	}
+}
+
+// shares returns how many of the keys after the probe are surely those that it was made
+// with, and how many may be.
+func (p *probe) shares(after []uint64) (sure, possible int) {
+	for i := 0; i < trailBytes && p.span > 0; i++ {
+		place := trailPlace(i, int(p.span))
+		if place >= len(after) || trailByte(after[place]) != p.trail>>(8*i)&0xff {
+			return sure, min(place, len(after))
+		}
+		sure = place + 1
+	}
+	return sure, sure
 }
 
 // find returns the probe of a key, or nil.
@@ -56,39 +86,39 @@ func (p *probes) clear(tier int, state State, now *present) {
 	}
 }
 
-// add makes a probe of the first of some keys whose slot can be had, and returns its place.
-// The keys after it are its unseen ones.
-func (p *probes) add(keys []uint64, now *present) (place int) {
-	for place = range min(len(keys), lives+1) {
+// add makes a probe of the first of some keys whose slot can be had. The rest are its span.
+func (p *probes) add(keys []uint64, now *present) {
+	for place := range min(len(keys), lives+1) {
 		hash := sample.Hash(keys[place])
 		s := &p.slots[sample.FilterSlot(hash)]
 		if s.lives > 0 && place < len(keys)-1 {
 			s.lives--
 			continue
 		}
-		*s = probe{fate: fate{computed: now.call, awaited: true}, unseen: uint32(len(keys) - 1 - place), taken: true}
+		*s = probe{fate: fate{computed: now.call, awaited: true}, taken: true}
+		s.follow(keys[place+1:])
 		p.filter.Put(hash)
-		break
+		return
 	}
-	return place
 }
 
-// cover leaves probes among the keys that follow the last probe of a computation, or
-// among all of them if last is nil. The first edge keys are that probe's unseen ones.
-func (p *probes) cover(keys []uint64, last *probe, edge int, now *present) {
-	if edge > 0 { // Each time that a prompt comes back, its unseen keys are halved.
-		last.unseen = uint32(edge/2 + p.add(keys[edge/2:edge], now))
-	}
-	if keys = keys[edge:]; len(keys) == 0 {
+// cover leaves probes among keys that have none. start is whether they begin a computation.
+func (p *probes) cover(keys []uint64, start bool, now *present) {
+	if len(keys) == 0 {
 		return
 	}
 	end := len(keys) - 1
+	first := end
 	if spread := min(end/probeSpacing, spreadProbes); spread > 0 {
 		// The first place varies, so that prompts of one shape are not all cut alike.
-		step := (end + spread - 1) / spread
-		for at := int(sample.Hash(uint64(now.call)) >> 32 * uint64(step) >> 32); at < end; at += step {
+		step := (end - 2 + spread) / spread
+		first = 1 + int(sample.Hash(uint64(now.call))>>32*uint64(step)>>32)
+		for at := first; at < end; at += step {
 			p.add(keys[at:min(at+step, end)], now)
 		}
+	}
+	if start && first > 0 {
+		p.add(keys[:first], now)
 	}
 	p.add(keys[end:], now)
 }

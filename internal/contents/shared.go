@@ -9,7 +9,7 @@ import (
 
 // Shared knows, for a sample of the keys, how many of a fleet's tables hold each.
 // Its sample is never finer than a member's, so a member follows every key in it.
-// It is safe for concurrent use, and its memory grows to at most 2 MiB.
+// It is safe for concurrent use, and its memory grows to at most 1 MiB.
 // A member takes this lock inside its own.
 type Shared struct {
 	shift atomic.Uint32
@@ -29,7 +29,7 @@ func (h holding) held() bool { return h.holders > 0 }
 // NewShared returns a sample with no members.
 func NewShared() *Shared {
 	s := new(Shared)
-	s.rows = rows[holding]{shift: &s.shift, limit: sample.MaxRows}
+	s.rows = rows[holding]{shift: &s.shift, limit: sample.MaxRows / 2}
 	return s
 }
 

@@ -59,16 +59,18 @@ type Table struct {
 	shared *Shared // nil outside a fleet
 	tally  Tally
 	tiers  []TierTally
+	held   int // as in Tally
 }
 
-// TierTally is what the sample shows of one tier. The figures are sampled keys.
+// TierTally is what the sample shows of one tier.
 type TierTally struct {
+	// Held is the sampled keys that it holds.
 	Held int
 	// LargestStore is the most chunks, sampled or not, that one call stored.
 	LargestStore int
-	// Dropped is the evictions and expiries so far, and Strays those of them whose
-	// key the tier cannot have held.
-	Dropped, Strays uint64
+	// Dropped estimates the evictions and expiries so far. Some were of a chunk that the tier
+	// had dropped already, or had not been seen to store.
+	Dropped, DroppedAgain, DroppedUnseen uint64
 	// Ages holds the ages of the evictions since the last Read.
 	Ages hist.Live
 }
@@ -175,9 +177,8 @@ func (t *Table) Clear(tier int, state State) {
 func (t *Table) Read(computed *Tally, tiers []TierTally) (gap float64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if *computed = (Tally{}); t.tally.Calls > 0 {
-		*computed, t.tally = t.tally, Tally{}
-	}
+	*computed, t.tally = t.tally, Tally{}
+	computed.Held = t.held
 	for i := range tiers {
 		empty := tiers[i].Ages
 		tiers[i], t.tiers[i].Ages = t.tiers[i], empty
@@ -219,22 +220,31 @@ func (t *Table) change(i, tier int, state State, at time.Duration) {
 	switch state {
 	case Held:
 		tally.Held++
-		next = at
+		if next = at; !heldAnywhere && key.awaited {
+			t.tally.Met++
+		} else if !heldAnywhere && tier < upperTiers {
+			t.tally.Arrivals++
+		}
 	case Evicted, Expired:
 		next = dropped
-		// A lower tier may hold chunks from before the start, or those of other engines.
-		if tally.Dropped++; *stored == dropped || *stored == absent && tier < upperTiers {
-			tally.Strays++
+		chunks := uint64(1) << t.Shift()
+		if tally.Dropped += chunks; *stored == dropped {
+			tally.DroppedAgain += chunks
+		} else if *stored == absent {
+			tally.DroppedUnseen += chunks
 		}
 		if wasHeld && state == Evicted {
 			age := max(0, at-max(*stored, key.lastTouch()))
 			tally.Ages.Start()
-			tally.Ages.ObserveMany(hist.BucketOf(age), age, 1<<t.Shift())
+			tally.Ages.ObserveMany(hist.BucketOf(age), age, chunks)
 		}
 	}
 	*stored = next
 	key.change(tier, state, wasHeld, &t.now)
 	if key.held() != heldAnywhere {
+		if t.held--; key.held() {
+			t.held += 2
+		}
 		t.shared.change(t.rows.index.Hashes[i], key.held(), key.loss)
 	}
 }
@@ -249,5 +259,6 @@ func (t *Table) dropping(i int) {
 			t.tiers[tier].Held--
 		}
 	}
+	t.held--
 	t.shared.change(t.rows.index.Hashes[i], false, Unknown)
 }

@@ -17,25 +17,24 @@ type Ratio struct {
 // Fails takes the totals so far, and returns the verdict that stands.
 func (r *Ratio) Fails(bad, all, enough uint64, tolerated float64) bool {
 	if all-r.all >= enough {
-		*r = Ratio{bad, all, float64(bad-r.bad) > tolerated*float64(all-r.all)}
+		*r = Ratio{bad, all, float64(bad)-float64(r.bad) > tolerated*float64(all-r.all)}
 	}
 	return r.fails
 }
 
 // checks holds the host's calls against each other.
 type checks struct {
-	order                 Ratio
-	early, samples, calls uint64
-	strays                []Ratio // of each place
-	curve                 curveCheck
+	seen        contents.Evidence // since the last verdict on order and keys
+	order, keys bool
+	strays      []Ratio // of each place
+	curve       curveCheck
 }
 
 const (
 	// enoughSamples is the sampled keys that a verdict needs, and enoughCalls the requests.
 	enoughSamples, enoughCalls = 64, 50
-	// Keys of generated text arrive unawaited too, but few of them are then computed.
-	toleratedEarly  = 0.3
-	toleratedStrays = 0.25
+	toleratedEarly             = 0.3
+	toleratedStrays            = 0.25
 )
 
 func (l *Ledger) check(s *Sheet, served Served, today extent) {
@@ -44,19 +43,27 @@ func (l *Ledger) check(s *Sheet, served Served, today extent) {
 	if l.config.Mirrored {
 		return
 	}
-	c.early, c.samples, c.calls = c.early+w.tally.Early, c.samples+w.tally.Samples, c.calls+w.tally.Calls
-	if c.calls >= enoughCalls && c.samples-c.order.all >= enoughSamples {
-		c.order.Fails(c.early, c.samples, enoughSamples, toleratedEarly)
-		c.calls = 0
+	c.seen.Add(&w.tally.Evidence)
+	if seen := &c.seen; seen.Calls >= enoughCalls && seen.Samples >= enoughSamples {
+		// Generated text arrives early too, but its host still computes chunks that are new.
+		c.order = float64(seen.Early) > toleratedEarly*float64(seen.Samples) && seen.Fresh < seen.Early/50+1
+		c.keys = seen.Arrivals >= seen.Samples/2 && seen.Met < seen.Samples/50
+		*seen = contents.Evidence{}
 	}
-	s.Doubt("order", c.order.fails)
+	s.Doubt("order", c.order)
+	s.Doubt("keys", c.keys || served.OtherKeys)
 
 	c.strays = slices.Grow(c.strays, len(l.tiers)-len(c.strays))[:len(l.tiers)]
 	var unbalanced, overfull bool
 	for place := range l.tiers {
 		t, sampled := &l.tiers[place], &w.tiers[place]
+		bad := sampled.DroppedAgain
+		// An upper tier may have been full at the start. A lower one may also be shared with other engines.
+		if size, _ := t.size(l.config.ChunkBytes); TierAt(place) <= Primary {
+			bad += sampled.DroppedUnseen - min(sampled.DroppedUnseen, uint64(size)+uint64(size/4))
+		}
 		// A host may report what a tier loses and not what it stores.
-		strays := c.strays[place].Fails(sampled.Strays, sampled.Dropped, enoughSamples, toleratedStrays) && t.chunks[contents.Held].Load() > 0
+		strays := c.strays[place].Fails(bad, sampled.Dropped, enoughSamples*uint64(w.gap), toleratedStrays) && t.chunks[contents.Held].Load() > 0
 		unbalanced = unbalanced || strays || t.holdsTooMuch(sampled, w.gap)
 		overfull = overfull || t.usageIsImpossible()
 	}

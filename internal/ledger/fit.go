@@ -76,7 +76,7 @@ func (c *curveCheck) fails(l *Ledger, served Served, today extent) bool {
 	}
 	above := slices.IndexFunc(depths, func(depth int64) bool { return float64(depth) >= largest*(1+sizeSlack) })
 	// If all keys so far fit in the cache, it has no reason to miss one twice. Slots' numbers are such keys.
-	if next := slices.IndexFunc(depths, func(depth int64) bool { return float64(depth) > smallest*(1+sizeSlack) }); next >= 0 {
+	if next := slices.IndexFunc(depths, func(depth int64) bool { return float64(depth) > smallest*(1+sizeSlack) }); next >= 0 && now.clears == start.clears {
 		if point := w.curve.points[next]; float64(point.Keys) <= smallest+3*math.Sqrt(smallest*point.Gap) && !point.Filled {
 			below = next
 		}

@@ -19,6 +19,8 @@ type Served struct {
 	Troubles uint64
 	// Unsized is whether a tier serves chunks although the ledger knows nothing of it.
 	Unsized bool
+	// OtherKeys is whether the computed chunks are known not to be the requested ones.
+	OtherKeys bool
 	// Offsets apply to the series, and not to the figures above.
 	Offsets Offsets
 }
@@ -90,7 +92,21 @@ func (l *Ledger) today(s *Sheet) extent {
 		e.known, e.bounded = e.known && l.Has(tier), e.bounded && bounded
 	}
 	e.known = e.known && e.largest > 0
+	if !l.config.Mirrored && l.tiersAreExclusive() {
+		e.largest = e.total
+	}
 	return e
+}
+
+// tiersAreExclusive reports whether several tiers hold chunks, and hardly any hold the same one.
+// A lowest tier that skips stores holds few copies too, but that is a finding and not its design.
+func (l *Ledger) tiersAreExclusive() bool {
+	all, most := 0, 0
+	for _, t := range l.writer.tiers {
+		all, most = all+t.Held, max(most, t.Held)
+	}
+	own := &l.writer.causes.Own
+	return own[contents.Skipped] <= own[contents.Evicted] && all-most >= enoughSamples && 10*(all-l.writer.tally.Held) < all-most
 }
 
 func (l *Ledger) writeCauses(s *Sheet, offsets Offsets) {
