@@ -46,7 +46,7 @@ func (e evidence) losses() []lead {
 		return nil
 	}
 	// Some of the lost chunks would have been evicted anyway, which only the curve can tell.
-	worth, bound := (1+unused/(lost+e.evicted()))/e.chunks, "up to"
+	worth, bound := (1+min(unused/(lost+e.evicted()), behindGap))/e.chunks, "up to"
 	if _, missed, known := e.ideal(ownCurve); known {
 		worth, bound = min(worth, max(0, e.computed/e.chunks-missed)/lost), "about"
 	}
@@ -55,6 +55,9 @@ func (e evidence) losses() []lead {
 	}
 	return leads
 }
+
+// behindGap is the most unused chunks that one lost chunk is taken to explain.
+const behindGap = 3
 
 // manyPins is a share of the primary tier that only a slow tier's jobs pin.
 const manyPins = 0.05
