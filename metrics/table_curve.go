@@ -18,13 +18,18 @@ type curveSize struct {
 	today               bool
 }
 
-// curveSizes has today's size among the curve's, with an unknown rate if the curve lacks it.
+// curveSizes has today's size among the curve's, which the curve itself may lack.
 func (v shown) curveSizes() (sizes []curveSize) {
 	curve := v.s.CapacityCurve()
 	today, known := v.s.CacheChunks()
 	at, found := slices.BinarySearchFunc(curve, today, func(p CapacityPoint, chunks int64) int { return cmp.Compare(p.Chunks, chunks) })
 	if known && !found && curve != nil {
-		curve = slices.Insert(curve, at, CapacityPoint{Chunks: today, HitRate: math.NaN()})
+		point := CapacityPoint{Chunks: today, HitRate: math.NaN()}
+		if hit, _, known := v.s.evidence().ideal(v.s.shownCurve()); known {
+			// It has surely filled only if a larger size has.
+			point.HitRate, point.LowerBound = hit, at == len(curve) || curve[at].LowerBound
+		}
+		curve = slices.Insert(curve, at, point)
 	}
 	for _, p := range curve {
 		sizes = append(sizes, curveSize{p, view.Count(p.Chunks), v.s.sizeInBytes(p.Chunks), view.AtLeast(p.LowerBound, view.Percent(p.HitRate)), known && p.Chunks == today})

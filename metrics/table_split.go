@@ -47,7 +47,7 @@ func (v shown) Headline() view.Fact {
 	if tokens, _ := v.wanted(); tokens > 0 {
 		return view.Fact{
 			Name: "Loaded from cache", Value: view.AtLeast(v.s.Value(Incomplete) > 0, view.Percent(v.s.Value(CachedTokens)/tokens)),
-			Note: "of " + view.Number(tokens) + " tokens that the GPU lacked, inferred from events. The hit rate is unknown without the engine's own counts.",
+			Note: "of " + view.Number(tokens) + " tokens that the GPU lacked, as inferred from events",
 		}
 	}
 	return view.Fact{Name: "Hit rate", Value: "unknown", Note: "no served tokens were reported"}

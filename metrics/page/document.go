@@ -61,7 +61,9 @@ func (v *visit) fill(d *view.Document) (status int) {
 	counted := v.chooseWindow(past, total)
 	shown := parts.Of(series.Set(counted))
 
-	d.Subtitle = covered(counted)
+	if d.Subtitle = covered(counted); v.window.span == forever && hasPast(total) {
+		d.Subtitle += " · tokens count from each engine's own start"
+	}
 	d.Add(v.windowLinks(), view.Facts{Headline: true, Items: []view.Fact{shown.Headline()}})
 	d.Add(v.notices(s, about)...)
 	d.Add(v.verdict(total, counted)...)
@@ -145,13 +147,12 @@ func (v *visit) notices(s subject, about Engine) (sentences []view.Block) {
 
 // verdict has only the doubts while there is nothing to judge.
 func (v *visit) verdict(total, counted metrics.Snapshot) []view.Block {
-	sentences := parts.Of(series.Set(counted)).Verdict()
 	if active(counted) {
-		return sentences
+		return parts.Of(series.Set(counted)).Verdict()
 	}
-	idle := "No request came in this window. A longer one has figures."
+	idle := "No request has been seen in this window. A longer one has figures."
 	if !active(total) {
 		idle = cmp.Or(v.opts.Waiting, defaultWaiting)
 	}
-	return append(sentences[:len(counted.Doubts())], view.Sentence{Text: idle})
+	return append(parts.Of(series.Set(total)).Verdict()[:len(total.Doubts())], view.Sentence{Text: idle})
 }

@@ -204,7 +204,7 @@ func (v *visit) table(title, kind string, members []member) view.Table {
 		row.Cells[0].Query = v.address.with(kind, m.Name).String()
 		t.Rows = append(t.Rows, row)
 		if _, known := m.counted.HitRate(); !known && !m.split().Empty() {
-			t.Note = "Without prompt tokens, the rate is the share that was loaded of what the GPU lacked."
+			t.Header[1].Text, t.Note = "from cache", "With events alone, shares are of the tokens that the GPU lacked."
 		}
 	}
 	return t

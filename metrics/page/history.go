@@ -120,7 +120,8 @@ func (h history) bytes() (size int) {
 // counted returns what happened in a window, given the totals now. If the source
 // restarted in the window it is what happened since, and its start says so.
 func (h history) counted(w window, now time.Duration, total metrics.Snapshot) metrics.Snapshot {
-	if len(h.frames) == 0 || now-h.frames[0].at <= w.span && total.End().Sub(total.Start()) <= w.span {
+	young := len(h.frames) == 0 || now-h.frames[0].at <= w.span && total.End().Sub(total.Start()) <= w.span
+	if w.span == forever || young && !hasPast(total) {
 		return total
 	}
 	firsts := h.firsts(w, now)
@@ -133,16 +134,26 @@ func (h history) counted(w window, now time.Duration, total metrics.Snapshot) me
 			return since
 		}
 	}
+	if hasPast(total) {
+		return metrics.Snapshot{}
+	}
 	return total
 }
 
+// hasPast reports whether a snapshot holds a watched engine's own token counts. Those
+// begin when the engine started, which may be weeks before the snapshot did.
+func hasPast(s metrics.Snapshot) bool {
+	return s.Value(metrics.EngineKind) > 0 && slices.ContainsFunc(series.Set(s).IDs(), func(id series.ID) bool { return metrics.Metric(id.Metric) == metrics.PromptTokens })
+}
+
 // between returns what was counted from one total to a later one. That is unknown if the
-// later one neither continues the earlier nor began after it, as when a sum loses a member.
+// later one neither continues the earlier nor began after it, as when a sum loses a member,
+// and if an engine's past arrived in between.
 func between(earlier, later metrics.Snapshot) (since metrics.Snapshot, known bool) {
 	// Like a frame, the later one must forget which tracker it came from, so that only times and counts decide.
 	set := series.Set(later)
 	since = metrics.Snapshot(series.NewSet(set.IDs(), set.Cells(), later.Start(), later.End())).Minus(earlier)
-	return since, !since.Start().Before(earlier.End())
+	return since, !since.Start().Before(earlier.End()) && (hasPast(earlier) || !hasPast(later))
 }
 
 // timeline returns a window's steps up to now. began is when the handler started.
@@ -157,7 +168,8 @@ func (h history) timeline(w window, now time.Duration, total metrics.Snapshot, b
 	first := from / length
 	add := func(to time.Duration, later metrics.Snapshot, steps time.Duration) {
 		step := timeline.Step{Seconds: (to - from).Seconds()}
-		if since, known := between(earlier, later); known {
+		// A source that stands still, as a recording does, has nothing to say about this time.
+		if since, known := between(earlier, later); known && (later.End().After(earlier.End()) || active(since)) {
 			step.Counted = since
 		}
 		// Where frames are missing, several steps share one difference.

@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tierstat/tierstat/internal/series"
+	"github.com/tierstat/tierstat/kvevents"
 	"github.com/tierstat/tierstat/metrics"
 	"github.com/tierstat/tierstat/tiering"
 )
@@ -109,7 +110,7 @@ func TestAnIdleWindowIsUnknownAndNeverZero(t *testing.T) {
 		serveFor(tracker, 50, time.Minute)
 		time.Sleep(10 * time.Minute)
 		page, _ = get(h, "window=5m")
-		assert.Contains(t, page, "No request came in this window")
+		assert.Contains(t, page, "No request has been seen in this window")
 		assert.NotContains(t, page, "0.0%")
 		assert.Equal(t, []string{"Hour"}, found(h, "", chosenLink), "without a choice, the shortest window that has figures")
 		assert.Equal(t, "50.0%", hitRate(h, ""))
@@ -151,6 +152,28 @@ func TestASumThatLosesAMemberLeavesAGapAndNoSpike(t *testing.T) {
 		serveFor(stays, 20, time.Minute)
 		assert.Equal(t, "20.0%", hitRate(h, ""))
 		assert.Equal(t, strings.Repeat("20.0", 23), strings.Join(found(h, "", `0:primary </i><b>([\d.]+)%`), ""))
+	})
+}
+
+func TestAWatchedEnginesPastIsNotTheLastFiveMinutes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		observer, err := kvevents.NewObserver(kvevents.Config{})
+		require.NoError(t, err)
+		h := NewHandler(t.Context(), observer, Options{})
+		// The engine hit 90% for a week, and hits 10% now.
+		read := func(polls uint64) {
+			time.Sleep(2 * time.Second)
+			observer.SetCounters(kvevents.Counters{Engine: kvevents.VLLM, PromptTokens: 1e9 + 100*polls, DeviceTokens: 9e8 + 10*polls})
+		}
+		read(0)
+		assert.Equal(t, []string{"Since the start"}, found(h, "", chosenLink))
+		assert.Equal(t, "90.0%", hitRate(h, ""))
+		for polls := range uint64(10) {
+			read(polls + 1)
+		}
+		assert.Equal(t, "10.0%", hitRate(h, ""))
+		assert.Equal(t, "90.0%", hitRate(h, "window=all"))
+		assert.NotContains(t, found(h, "", `device </i><b>([\d.]+)%`), "90.0")
 	})
 }
 
