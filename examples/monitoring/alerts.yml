@@ -60,7 +60,7 @@ groups:
           summary: '{{ $labels.instance }}{{ with $labels.model_name }}, model {{ . }}{{ end }}{{ with $labels.engine }}, engine {{ . }}{{ end }}{{ with $labels.watched }}, engine {{ . }}{{ end }}: tierstat ignored or corrected calls ({{ $labels.kind }}).'
           action: 'Report the kind to the server''s authors: their calls to tierstat are wrong, or past a limit. Serving is not affected, but this engine''s numbers may be too low.'
       - alert: TierstatHostBug
-        expr: avg_over_time(tierstat_doubt{check=~"late|tokens|order|usage|contents"}[10m]) > 0.5
+        expr: avg_over_time(tierstat_doubt{check=~"late|tokens|keys|order|usage|contents"}[10m]) > 0.5
         for: 10m
         labels:
           severity: warning
