@@ -12,7 +12,8 @@
 // Make one [github.com/tierstat/tierstat/tiering.MetricsTracker] per engine,
 // and call it where the scheduler does each thing:
 //
-//	a request arrives         request := tracker.NewRequest(ctx); request.Touch(keys)
+//	a request arrives         request := tracker.NewRequest(ctx)
+//	it leaves the queue       request.Touch(keys)
 //	a scan begins             timer := request.Timer()
 //	a tier answers            request.Lookup(tier, key, result, timer.Lap()), or LookupBatch
 //	it gets its memory        request.Allocated()
@@ -33,10 +34,12 @@
 //
 //   - The GPU's own prefix cache is the tier tiering.Device, above the primary. Its
 //     tokens go in Reuse.Device, and its transfers in DeviceLoaded and DeviceStored.
+//     With no other tier, Config.DeviceChunks sizes the curve.
 //   - For a hybrid model, report the keys of one full-attention group, and count a
 //     token as cached only if every group had what it needed.
 //   - Ranks that share a scheduler share a tracker, with ChunkBytes summed over
-//     them. Data parallel ranks get a tracker each.
+//     them. Data parallel ranks get a tracker each, in one tiering.Fleet.
+//   - A tiering.Prefill adds up the steps of a chunked prefill for Served.
 //   - Generated text is not part of the prompt. Report its chunks with ChunksStored,
 //     and the next turn hits them.
 //   - A cache without chunks reports tokens and bytes alone, with Served and SetUsage.
@@ -46,8 +49,10 @@
 //
 // The tracker's Stats and TakeStats return a
 // [github.com/tierstat/tierstat/metrics.Snapshot], which has typed getters,
-// prints as a table and travels as JSON.
+// prints as a table and travels as JSON. Most programs need five of them: HitRate,
+// Causes, Findings, CapacityCurve, and Doubts, which names any call that is wired wrongly.
 //
+//   - [github.com/tierstat/tierstat/metrics/page] shows it in a browser.
 //   - [github.com/tierstat/tierstat/metrics/prom] serves it on /metrics under vLLM's names.
 //   - [github.com/tierstat/tierstat/metrics/otelbridge] gives it to an OpenTelemetry reader.
 //   - [github.com/tierstat/tierstat/metrics.Reporter] stores it in the background.

@@ -5,8 +5,8 @@
 // [Request.Served] and [Request.Finish]. For each transfer between tiers, start a
 // [Job] and finish it. Ask [MetricsTracker.AdmitStore] before a cascade. Report
 // what tiers hold with [MetricsTracker.ChunksStored], [MetricsTracker.ChunksLost]
-// and [MetricsTracker.SetUsage]. To serve the numbers, give the tracker to
-// metrics/prom or metrics/otelbridge.
+// and [MetricsTracker.SetUsage]. Trackers of one model can form a [Fleet]. To show
+// the numbers, give the tracker to metrics/page, metrics/prom or metrics/otelbridge.
 //
 // Everything here is safe for concurrent use. Nothing panics or waits on I/O:
 // a call with a wrong argument is ignored or corrected, and counted in

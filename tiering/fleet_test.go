@@ -14,8 +14,8 @@ import (
 	"github.com/tierstat/tierstat/tiering"
 )
 
-func newFleet(t *testing.T, sizes ...int) (*tiering.Fleet, func(*tiering.Config)) {
-	fleet, err := tiering.NewFleet(tiering.FleetConfig{CurveChunks: sizes})
+func newFleet(t *testing.T) (*tiering.Fleet, func(*tiering.Config)) {
+	fleet, err := tiering.NewFleet(tiering.FleetConfig{})
 	require.NoError(t, err)
 	return fleet, func(c *tiering.Config) { c.Fleet = fleet }
 }
