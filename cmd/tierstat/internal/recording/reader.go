@@ -3,6 +3,7 @@ package recording
 import (
 	"bufio"
 	"bytes"
+	"compress/flate"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -27,6 +28,7 @@ const (
 var (
 	errCutOff  = errors.New("it is cut off")
 	errDamaged = errors.New("it is damaged")
+	errJoined  = errors.New("it goes on with another run of watch, which must be a file of its own")
 	errForeign = errors.New("it is neither a recording from `tierstat watch -record` nor a stream of msgpack batches of KV events")
 )
 
@@ -130,8 +132,8 @@ func (f *File) whyEnded() error {
 		return errCutOff
 	case errors.Is(err, bufio.ErrTooLong):
 		return fmt.Errorf("it has a batch of over %d MiB", kvevents.MaxBatchBytes>>20)
-	case errors.Is(err, gzip.ErrChecksum):
-		return fmt.Errorf("%w: its checksum is wrong, so any of its figures may be", errDamaged)
+	case errors.Is(err, gzip.ErrChecksum), errors.As(err, new(flate.CorruptInputError)):
+		return fmt.Errorf("%w, so any of its figures may be wrong", errDamaged)
 	default:
 		return err
 	}
@@ -149,6 +151,13 @@ func (f *File) takeBatch(value []byte) {
 }
 
 func (f *File) takeEntry(value []byte) error {
+	// Files that were joined with cat have more headers.
+	if later := (Header{}); msgp.NextType(value) == msgp.StrType && readJSON(value, &later) == nil {
+		if f.next.Kind = described; later.Run != f.Header.Run {
+			return errJoined
+		}
+		return nil
+	}
 	fields, rest, errFields := msgp.ReadArrayHeaderBytes(value)
 	kind, rest, errKind := msgp.ReadStringBytes(rest)
 	micros, rest, errTime := msgp.ReadInt64Bytes(rest)

@@ -136,6 +136,16 @@ func TestAFolderKeepsTheLatestEntriesWithinItsLimitAndOtherFilesStay(t *testing.
 	for i, e := range entries {
 		require.EqualValues(t, total-len(entries)+i, e.Serial)
 	}
+
+	var contents [][]byte
+	for _, path := range slices.Backward(paths) {
+		content, err := os.ReadFile(path)
+		require.NoError(t, err)
+		contents = append(contents, content)
+	}
+	joined, errs := read(t, save(t, contents...))
+	assert.Empty(t, errs)
+	assert.Len(t, joined, len(entries), "one run's files may be joined")
 }
 
 func TestAFolderThatCannotBeWrittenCostsEntriesUntilItCan(t *testing.T) {
