@@ -120,3 +120,21 @@ func TestMistakesWithFilesAreNamed(t *testing.T) {
 		assert.ErrorContains(t, Run(t.Context(), args, cli.Streams{Out: io.Discard, Err: io.Discard}), want)
 	}
 }
+
+const roundRobin = "../../../../kvevents/testdata/round-robin-?.msgpack.gz"
+
+func TestARoundRobinFleetLeadsWithRouting(t *testing.T) {
+	t.Parallel()
+	paths, err := filepath.Glob(roundRobin)
+	require.NoError(t, err)
+	fleet, _, _ := strings.Cut(play(t, paths...), "\n== ")
+	assert.Regexp(t, `^== Fleet of 4 engines(?s:.*)\n1\. routing`, fleet)
+}
+
+func BenchmarkFiles(b *testing.B) {
+	paths, err := filepath.Glob(roundRobin)
+	require.NoError(b, err)
+	for b.Loop() {
+		require.NoError(b, Run(b.Context(), paths, cli.Streams{Out: io.Discard, Err: io.Discard}))
+	}
+}
