@@ -90,7 +90,7 @@ func TestEachClassHasItsHitRateAndStaysText(t *testing.T) {
 	const odd = "=1+1 <b>\x1b[2J"
 	p := tierbench(t, 0, "-trace", classTrace(t, odd), "-users", "1")
 	assert.Contains(t, p.Output(), "hit rate 32.0% of 800 tokens (0:primary 32.0%, 1:fs 0.0%)")
-	assert.Regexp(t, `\n  "=1\+1 <b>\\x1b\[2J" +42.7% of 600 tokens .*\n  tenant-b +0.0% of 200 tokens`, p.Output())
+	assert.Regexp(t, `\n  =1\+1 <b>\\x1b\[2J +42.7% of 600 tokens .*\n  tenant-b +0.0% of 200 tokens`, p.Output())
 
 	run := p.results(t)
 	assert.Subset(t, run.json(t, "server_summary.json")["classes"].([]any)[0], object{"class": odd, "hit_rate": 256.0 / 600})
