@@ -16,6 +16,7 @@ import (
 
 	"github.com/tierstat/tierstat/internal/testkit/eventtest"
 	"github.com/tierstat/tierstat/kvevents"
+	"github.com/tierstat/tierstat/metrics"
 )
 
 func newWriter(t *testing.T, dir string) *Writer {
@@ -188,4 +189,32 @@ func TestOtherFilesAreRefusedByName(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 		assert.ErrorContains(t, err, "stream.msgpack")
 	}
+}
+
+// The file was written by the first release that records. It must never change.
+func TestFormat1StillOpens(t *testing.T) {
+	const path = "testdata/format1.msgpack.gz"
+	f, err := Open(path)
+	require.NoError(t, err)
+	f.Close()
+	assert.Equal(t, Settings{TokenBytes: 1024, CurveBlocks: []int{10}, CurveBytes: []int64{1 << 20}, MaxBlocks: 100}, f.Header.Settings)
+
+	entries, errs := read(t, path)
+	require.Empty(t, errs)
+	observer, err := kvevents.NewObserver(kvevents.Config{})
+	require.NoError(t, err)
+	var kinds []Kind
+	for _, e := range entries {
+		if kinds = append(kinds, e.Kind); e.Kind.hasBatch() {
+			require.NoError(t, observer.Feed(e.Batch))
+		}
+	}
+	require.Equal(t, []Kind{Counted, Replayed, Batch, Missed, Restarted, Left}, kinds)
+	assert.Equal(t, &Engine{Number: 2, Endpoint: "http://a:1", Host: "b", Topic: []byte("kv"), Rank: 1, Model: "m", Decodes: true}, entries[0].Engine)
+	assert.Equal(t, &kvevents.Counters{
+		Engine: kvevents.SGLang, Time: time.Unix(1.8e9, 0).UTC(), Started: time.Unix(1.7e9, 0).UTC(), PromptTokens: 100, DeviceTokens: 1, HostTokens: 2,
+		StorageTokens: 3, PeerTokens: 4, ExternalTokens: 5, UnsplitTokens: 6, Shared: true, BlockTokens: 16, DeviceBlocks: 7, HostBlocks: 8,
+	}, entries[0].Counters)
+	assert.EqualValues(t, 9, entries[3].Batches)
+	assert.EqualValues(t, 2*eventtest.BlockTokens, observer.Stats().Value(metrics.CachedTokens), "two blocks came back from RAM")
 }
