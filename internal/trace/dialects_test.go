@@ -135,8 +135,8 @@ func TestATimeThatIsYearsOffIsInDoubtByItsLine(t *testing.T) {
 	const unix, zero = `{"timestamp": 1800000000000, "hash_ids": [1]}`, `{"timestamp": 0, "hash_ids": [1]}`
 	for want, lines := range map[string][]string{
 		"line 1 and line 2 are timed 57 years apart": {zero, unix, unix},
-		"line 2 and line 3 are timed 57 years apart": {unix, unix, zero, unix},
-		"line 3 and line 4 are timed 57 years apart": {"[", unix + ",", unix + ",", zero, "]"},
+		"line 3 and line 1 are timed 57 years apart": {unix, unix, zero, unix},
+		"line 4 and line 2 are timed 57 years apart": {"[", unix + ",", unix + ",", zero, "]"},
 	} {
 		r := strict.NewReader(strings.NewReader(strings.Join(lines, "\n")))
 		_, err := readAll(r)
@@ -153,6 +153,28 @@ func TestAFolderGivesItsRotatedLogsAndNamesWhatItSkips(t *testing.T) {
 	assert.Equal(t, []string{"0s 512/512 1 [1]", "1ms 512/512 1 [2]", "2ms 512/512 1 [3]", "3ms 512/512 1 [4]"}, got)
 	require.Len(t, summary.Warnings(), 1)
 	assert.Regexp(t, `^skipped \S+t\.jsonl\.zst: `, summary.Warnings()[0])
+}
+
+func TestRotatedLogsWithoutTimesAreReadFromOldToNew(t *testing.T) {
+	for _, names := range [][]string{
+		{"t.jsonl.10", "t.jsonl.2", "t.jsonl.1", "t.jsonl"},
+		{"t.jsonl-20261231", "t.jsonl-20270101", "t.jsonl", "u.jsonl"},
+	} {
+		var files []string
+		for i, name := range names {
+			files = append(files, name, fmt.Sprintf(`{"input_length": %d, "hash_ids": [1]}`, i+1))
+		}
+		got, _, err := readPaths(t, withFlags(t, "-id-scope shared"), folder(t, files...))
+		require.NoError(t, err)
+		assert.Equal(t, []string{"0s 1/512 0 [1]", "0s 2/512 0 [1]", "0s 3/512 0 [1]", "0s 4/512 0 [1]"}, got, names)
+	}
+}
+
+func TestAnAdapterThatIsNotUnderstoodIsNamed(t *testing.T) {
+	_, warnings := understand(t, strict, `{"input_ids": [1], "adapter": "a"}`)
+	assert.Contains(t, fmt.Sprint(warnings), `"adapter" is not understood, so requests for different adapters share blocks`)
+	_, warnings = understand(t, strict, `{"input_ids": [1], "lora_int_id": 1, "lora_name": "a"}`)
+	assert.Empty(t, warnings)
 }
 
 func TestTheNextSessionBeginsWhenOneEnds(t *testing.T) {

@@ -180,7 +180,7 @@ func (f *file) readRequest() (request Request, more bool, err error) {
 	if f.record.time == nil {
 		request.At = untimed
 	} else {
-		f.reader.checkLeap(request.At, f.position())
+		f.reader.times.add(moment{request.At, f.position()})
 	}
 	return request, true, nil
 }

@@ -1,17 +1,20 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 )
 
 var (
 	// traceName matches the files of a folder that are read. A rotated log has a number or a date last.
-	traceName = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson)([._-]\d[\dT:._-]*)?(\.gz)?$`)
+	traceName = regexp.MustCompile(`(?i)^(.*\.(?:json|jsonl|ndjson))(?:[._-](\d[\dT:._-]*))?(?:\.gz)?$`)
 	// clutterName matches the files that nobody takes for a trace.
 	clutterName = regexp.MustCompile(`(?i)^(\.|readme|license)|\.md$`)
 )
@@ -61,6 +64,7 @@ func findInputs(path string) (inputs []input, skipped []string, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	slices.SortStableFunc(entries, func(a, b os.DirEntry) int { return strings.Compare(placeOf(a.Name()), placeOf(b.Name())) })
 	for _, entry := range entries {
 		switch name := entry.Name(); {
 		case !entry.IsDir() && name[0] != '.' && traceName.MatchString(name):
@@ -77,6 +81,21 @@ func findInputs(path string) (inputs []input, skipped []string, err error) {
 		return nil, nil, fmt.Errorf("the folder %s holds no .json or .jsonl files", path)
 	}
 	return inputs, skipped, nil
+}
+
+// placeOf sorts a folder by name, but the parts of a rotated log from old to new: numbers
+// count back from the log that is being written, and dates count on towards it.
+func placeOf(name string) string {
+	const highest = 999
+	parts := traceName.FindStringSubmatch(name)
+	if parts == nil {
+		return name
+	}
+	log, suffix := parts[1], parts[2]
+	if number, err := strconv.Atoi(suffix); err == nil && number <= highest {
+		suffix = fmt.Sprintf("%03d", highest-number)
+	}
+	return log + "\x00" + cmp.Or(suffix, "~")
 }
 
 func skippedDoubt(paths []string) error {

@@ -29,6 +29,8 @@ type Summary struct {
 	TimeUnit time.Duration
 	// TimeDoubt is set if the times may be in another unit than was assumed, or one is far off.
 	TimeDoubt error
+	// Lull is set if most of Span is one gap without a request.
+	Lull error
 	// BlockTokens is the first request's block size, and in a strict read that of all.
 	BlockTokens int
 	// BlockSizeKnown is false if nothing stated the block size and no length bore it out.
@@ -44,8 +46,8 @@ type Summary struct {
 	// FilesShareIDs is true if several files were taken to share ids, and no flag said so.
 	FilesShareIDs bool
 
-	leapDoubt, paceDoubt, lengthDoubt, scopeDoubt, turnDoubt, skipped error
-	unread                                                            [topics]error
+	paceDoubt, lengthDoubt, scopeDoubt, turnDoubt, skipped error
+	unread                                                 [topics]error
 }
 
 // Warnings are sentences for the user about what was assumed.

@@ -12,8 +12,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/tierstat/tierstat/internal/lines"
 )
 
 // untimed is the time of the requests that come before a file's first timestamp.
@@ -37,9 +35,8 @@ type Reader struct {
 	// call, so that a request from a pipe does not wait for the one after it.
 	current                  *queued
 	origin, earliest, latest time.Duration
-	// read is the time that was read last, and readAt its line.
-	read        time.Duration
-	readAt      position
+	// times has those that the lines state.
+	times       timeline
 	scopes      int
 	sessionKeys []uint64
 
@@ -81,7 +78,7 @@ func (o Options) NewReader(r io.Reader) *Reader {
 }
 
 func (o Options) newReader(inputs ...input) *Reader {
-	r := &Reader{interpreter: interpreter{options: o}, inputs: inputs, origin: untimed, read: untimed, open: map[*file]bool{}}
+	r := &Reader{interpreter: interpreter{options: o}, inputs: inputs, origin: untimed, open: map[*file]bool{}}
 	r.summary.Files = len(inputs)
 	if !slices.ContainsFunc(inputs, func(in input) bool { return in.size < 0 }) {
 		for _, in := range inputs {
@@ -89,35 +86,6 @@ func (o Options) newReader(inputs ...input) *Reader {
 		}
 	}
 	return r
-}
-
-// ReadRequest reads all of r as one line of a trace, such as the body of a POST.
-// It stops reading at MaxRequestBytes. The warnings say what it had to assume about
-// the prompt's length.
-func (o Options) ReadRequest(r io.Reader) (request Request, warnings []string, err error) {
-	text, err := lines.ReadAll(r, MaxRequestBytes)
-	if errors.Is(err, lines.ErrTooLong) {
-		return Request{}, nil, ErrTooLong
-	} else if err != nil {
-		return Request{}, nil, err
-	}
-	s := scanner{text: text}
-	var record record
-	s.record(&record, make([]uint64, 0, min(len(text)/4, 1<<10)))
-	if !s.ended() {
-		s.unexpected("nothing after the object")
-	}
-	if s.err != nil {
-		return Request{}, nil, s.err
-	}
-	meaning := interpreter{options: o}
-	if request, err = meaning.request(&record); err != nil {
-		return Request{}, nil, err
-	}
-	request.Keys = record.keys
-	scopeKeys(request.Keys, request.Model, 0)
-	meaning.summary.TimeDoubt = nil // a request on its own has no use for its time
-	return request, meaning.summary.Warnings(), nil
 }
 
 // Next returns the next request, or io.EOF. Any other error names its file and
@@ -179,16 +147,6 @@ func (r *Reader) readOn() (more bool, err error) {
 		heap.Push(&r.queue, next)
 	}
 	return false, err
-}
-
-// checkLeap doubts a time that is years from the one read before it.
-func (r *Reader) checkLeap(at time.Duration, where position) {
-	const year = 365 * 24 * time.Hour
-	if leap := (at - r.read).Abs(); leap > year && r.read != untimed && r.summary.leapDoubt == nil {
-		r.summary.leapDoubt = fmt.Errorf("%v and %v are timed %.0f years apart; mend or remove the timestamp that is wrong, or give -time-unit",
-			r.readAt, where, float64(leap)/float64(year))
-	}
-	r.read, r.readAt = at, where
 }
 
 // checkScope is called when the merge turns from one stream to another. Files
@@ -310,7 +268,11 @@ func (r *Reader) add(s stream, sessionName string) error {
 // Summary returns what has been understood so far.
 func (r *Reader) Summary() Summary {
 	summary := r.summary
-	summary.Span, summary.TimeDoubt = r.latest-r.earliest, cmp.Or(summary.leapDoubt, summary.TimeDoubt)
+	summary.Span, summary.TimeDoubt = r.latest-r.earliest, cmp.Or(r.times.leap(), summary.TimeDoubt)
+	// The later requests of a session are not on the timeline, and may fill its gap.
+	if summary.Sessions == 0 {
+		summary.Lull = r.times.lull()
+	}
 	summary.BlockTokens = cmp.Or(summary.BlockTokens, r.options.BlockTokens, DefaultBlockTokens)
 	// Whole seconds from zero look like milliseconds, and only the pace gives them away.
 	if r.options.TimeUnit == 0 && summary.TimeUnit == time.Millisecond && summary.TimeDoubt == nil &&

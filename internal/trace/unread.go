@@ -15,6 +15,7 @@ const (
 	blockTopic
 	waitTopic
 	contentTopic
+	adapterTopic
 	topics
 )
 
@@ -26,6 +27,7 @@ var consequences = [topics]string{
 	blockTopic:   `so the block size is assumed; call it "block_size", or give -block-tokens`,
 	waitTopic:    "so the request does not wait for another, and may come too early",
 	contentTopic: "so prompts that differ only in their images or embeddings count as the same",
+	adapterTopic: `so requests for different adapters share blocks; call an adapter's name "lora_name"`,
 }
 
 func topicOf(name []byte) (_ topic, bears bool) {
@@ -42,6 +44,8 @@ func topicOf(name []byte) (_ topic, bears bool) {
 		return waitTopic, true
 	case "mm_hashes", "mm_features", "multi_modal_data", "image_data", "prompt_embeds":
 		return contentTopic, true
+	case "lora", "lora_request", "lora_int_id", "lora_adapter", "adapter", "adapter_name", "adapter_id":
+		return adapterTopic, true
 	}
 	return timeTopic, bytes.HasPrefix(name, []byte("timestamp")) || bytes.HasPrefix(name, []byte("arrival"))
 }
@@ -71,6 +75,8 @@ func (f *file) settles(t topic) bool {
 		return valid
 	case blockTopic:
 		return r.blockTokens != nil || f.reader.options.BlockTokens != 0
+	case adapterTopic:
+		return r.salt != 0
 	default:
 		return r.format != tokenIDs
 	}
