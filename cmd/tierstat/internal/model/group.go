@@ -16,6 +16,8 @@ type layout struct {
 	groups []group
 	// blockTokens is what vLLM's block size is a multiple of, if not of its default.
 	blockTokens int64
+	// savesAtStepEnds is true if vLLM has only its "align" mode for the layout.
+	savesAtStepEnds bool
 }
 
 // group is layers that each keep the same.
@@ -54,7 +56,7 @@ func (g group) layerBytes(ranks int64) float64 { return float64(max(g.heads, ran
 func (l layout) checkRanks(ranks int64) error {
 	for _, g := range l.groups {
 		if g.layers > 0 && g.heads%ranks != 0 && ranks%g.heads != 0 {
-			return fmt.Errorf("its %d KV heads cannot be dealt out among -tp %d ranks", g.heads, ranks)
+			return fmt.Errorf("%w: its %d KV heads cannot be dealt out among -tp %d ranks", ErrRanks, g.heads, ranks)
 		}
 	}
 	return nil

@@ -28,8 +28,8 @@ var layouts = []struct {
 // that keep a state, a window or an index, share a cache, run more than once, attend
 // to an encoder, or count their heads in a way of their own.
 var telltale = regexp.MustCompile(`mamba|ssm_|^state_size|^head_size|^linear_|^conv_|hybrid|attn_layer|full_att|block_types?$|block_configs` +
-	`|attention_chunk|^window_size|^sliding_window$|^swa_|local_att|^attention_layers|^index(er)?_|^sparse_|compress_ratio|kv_lora|kv_shared|use_cla` +
-	`|cross_attention|is_encoder_decoder|layer_group_size|mixer_types|^attention_other|^use_dsa` +
+	`|attention_chunk|window_size|^(interleaved_)?sliding_window$|^swa_|local_att|^attention_layers|^index(er)?_|^sparse_|compress_ratio|kv_lora|kv_shared|use_cla` +
+	`|cross_attention|is_encoder_decoder|layer_group_size|mixer_types|^attention_other|^use_dsa|^attn_mode|^loop_|^cca|^per_layer_config` +
 	`|multi_query|^attn_config|head_kv|kv_heads|query_groups|attention_groups|_per_layer$|global_head|global_key|ut_steps`)
 
 // describe finds a config's layout. A telltale key that the layout did not account for

@@ -18,6 +18,9 @@ import (
 // MaxTokenBytes is some hundred times what the largest models need.
 const MaxTokenBytes = 1 << 30
 
+// ErrRanks is the error for a model that cannot be split among the ranks asked for.
+var ErrRanks = errors.New("no engine runs it so")
+
 // Deployment is how an engine runs a model. A zero field takes vLLM's default.
 type Deployment struct {
 	// Bits is the width of a cached value: 8 or 16.
@@ -37,6 +40,9 @@ type Cache struct {
 	One, All Bytes
 	// TokenBytes is what a token costs on all ranks, with its share of the saved states.
 	TokenBytes int64
+	// SavesAtStepEnds is true if vLLM saves only those states at which a scheduler step
+	// ends. It then takes less room than TokenBytes, and has fewer places to resume at.
+	SavesAtStepEnds bool
 }
 
 // Bytes are the two parts of a cache.
@@ -122,7 +128,7 @@ func (m Model) Deploy(d Deployment) (Cache, error) {
 	if d.StateEvery = cmp.Or(d.StateEvery, l.stateEvery(d.Ranks)); state == 0 {
 		d.StateEvery = 0
 	}
-	cache := Cache{Deployment: d, Layout: l.String(), One: roundUp(l.bytes(1)), All: roundUp(attention, state)}
+	cache := Cache{Deployment: d, Layout: l.String(), One: roundUp(l.bytes(1)), All: roundUp(attention, state), SavesAtStepEnds: l.savesAtStepEnds}
 	if cache.TokenBytes = int64(math.Ceil(l.tokenBytes(d.Ranks, d.StateEvery))); cache.TokenBytes == 0 {
 		return Cache{}, errors.New("none of its layers keeps a cache")
 	} else if cache.TokenBytes > MaxTokenBytes {

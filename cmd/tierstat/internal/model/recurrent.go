@@ -24,7 +24,7 @@ func gatedDelta(c config, valueBytes float64) layout {
 	keyWidth := c.size("linear_key_head_dim")
 	keys, values := c.size("linear_num_key_heads")*keyWidth, c.size("linear_num_value_heads")*c.size("linear_value_head_dim")
 	state := recurrent("a gated delta net", values*keyWidth, c.text("mamba_ssm_dtype"), 2*keys+values, c.count("linear_conv_kernel_dim"))
-	return groups(attention(c, valueBytes).times(full), state.times(layers-full))
+	return layout{savesAtStepEnds: true, groups: []group{attention(c, valueBytes).times(full), state.times(layers - full)}}
 }
 
 // kimiDelta is Kimi Linear and Kimi K3, whose other layers have MLA.
@@ -37,7 +37,7 @@ func kimiDelta(c config, valueBytes float64) layout {
 	channels := own.size("num_heads") * width
 	state := recurrent("Kimi delta attention", channels*width, "float32", 3*channels, own.count("short_conv_kernel_size"))
 	// FlashMLA takes blocks of 64 tokens.
-	return layout{blockTokens: 64, groups: []group{latent(c, valueBytes).times(c.layers() - linear), state.times(linear)}}
+	return layout{blockTokens: 64, savesAtStepEnds: true, groups: []group{latent(c, valueBytes).times(c.layers() - linear), state.times(linear)}}
 }
 
 // mamba2 is Nemotron-H and Nemotron 3, where a layer is Mamba 2, attention, or neither.

@@ -113,9 +113,13 @@ func (r *result) assumeStates() string {
 	if r.StateEvery == 0 {
 		return ""
 	}
-	attention := max(r.options.model.All.Attention, 1)
-	return ifNotable(max(r.swing(share(attention, r.TokenBytes)), r.lostToStates()),
-		"State is saved every %s, as in vLLM. Saving it more rarely frees room, and shortens hits.", view.Counted(r.StateEvery, "token"))
+	source := "as in vLLM"
+	if r.options.model.SavesAtStepEnds {
+		source = "vLLM's block; for this model vLLM may skip most of them"
+	}
+	swing := r.swing(share(max(r.options.model.All.Attention, 1), r.TokenBytes))
+	return ifNotable(max(swing, r.lostToStates()),
+		"State is saved every %s, %s. Fewer states gain up to %s, but shorten hits.", view.Counted(r.StateEvery, "token"), source, points(swing))
 }
 
 // lostToStates is the share of the prompt tokens that were reused, but lay after the last saved state.

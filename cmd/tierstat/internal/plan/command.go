@@ -30,8 +30,8 @@ standard input.
   tierstat plan -model config.json conversation_trace.jsonl
   tierstat plan -model config.json -engines 8 -tp 8 -gpu 320GiB -ram 1TiB -html plan.html trace.jsonl`
 
-// traceName matches a file that -html must not overwrite.
-var traceName = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson|gz)$`)
+// pageName matches what -html may overwrite. A trace can have any other name.
+var pageName = regexp.MustCompile(`(?i)\.html?$`)
 
 type options struct {
 	paths   []string
@@ -107,7 +107,7 @@ func parseOptions(args []string, streams cli.Streams) (o options, err error) {
 		return nil
 	})
 	flags.BoolVar(&o.json, "json", false, "print JSON in place of the table")
-	flags.StringVar(&o.htmlPath, "html", "", "also write the result to a `file`, as one page with charts")
+	flags.StringVar(&o.htmlPath, "html", "", "also write the result to an .html `file`, as one page with charts")
 
 	if o.paths, err = cli.Parse(flags, args, usage, streams.Out); err != nil {
 		return o, err
@@ -115,8 +115,8 @@ func parseOptions(args []string, streams cli.Streams) (o options, err error) {
 	if len(o.paths) == 0 {
 		return o, cli.Usagef("give a trace: a file, a folder, or - for standard input")
 	}
-	if traceName.MatchString(o.htmlPath) {
-		return o, cli.Usagef("-html would overwrite %s; give it the name of a page, such as plan.html", o.htmlPath)
+	if o.htmlPath != "" && !pageName.MatchString(o.htmlPath) {
+		return o, cli.Usagef("-html takes a name that ends in .html, so that it overwrites no trace; got %s", o.htmlPath)
 	}
 	o.sizes, o.given = shared.Sizes, map[string]bool{}
 	flags.Visit(func(f *flag.Flag) { o.given[f.Name] = true })

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tierstat/tierstat/cmd/tierstat/internal/cli"
 	"github.com/tierstat/tierstat/internal/testkit/testenv"
 )
 
@@ -143,7 +144,7 @@ func TestAHybridModelsHitEndsAtASavedState(t *testing.T) {
 
 	out, _, err = run(t, trace, "-model", qwen397B, "-state-every", "4096", "-")
 	require.NoError(t, err)
-	assert.Contains(t, out, "183 MiB, saved every 4,096 tokens, is 60.4% of those bytes. Hits end at a state, which costs 10.0 points\n")
+	assert.Contains(t, out, "183 MiB, saved every 4,096 tokens, is 60.4% of a token's bytes. Hits end at a state, which costs 10.0 points\n")
 
 	// The load takes the 9 blocks that reach the second state, and that state alone.
 	assert.EqualValues(t, 9*512*30_720+192_061_440, deploy(t, trace, "-disk 10 -model "+qwen397B, "-").Disk["read_bytes_per_second"])
@@ -161,4 +162,42 @@ func TestThePageHasChartsAndKeepsAFilesNameAsText(t *testing.T) {
 	for _, part := range []string{"<svg", "a&amp;b.jsonl", "prefix-aware", "Disk traffic a second", "-sessions changes nothing"} {
 		assert.Contains(t, string(text), part)
 	}
+}
+
+func TestTheDiskNamesAGapThatIsMostOfTheTrace(t *testing.T) {
+	for hours, want := range map[[4]int]string{
+		{0, 720, 721, 722}: "line 1 and standard input: line 2 are timed 720 hours apart",
+		{0, 720, 1, 2}:     "line 4 and standard input: line 2 are timed 718 hours apart",
+		{720, 721, 0, 722}: "line 3 and standard input: line 1 are timed 720 hours apart",
+		{0, 30, 20, 10}:    "",
+	} {
+		var lines strings.Builder
+		for _, hour := range hours {
+			fmt.Fprintf(&lines, `{"timestamp": %d, "input_length": 512, "hash_ids": [1]}`+"\n", hour*3600)
+		}
+		_, warnings, err := run(t, lines.String(), "-disk", "5", "-time-unit", "s", "-")
+		require.NoError(t, err)
+		assert.Contains(t, warnings, want)
+		assert.Equal(t, want != "", strings.Contains(warnings, "count that time as idle"), hours)
+	}
+}
+
+func TestTheDisksMeansEqualTheFirstVersionsToTheLastDigit(t *testing.T) {
+	disk := ask(t, "", "-token-bytes", "320KiB", "-gpu", "40GiB", "-ram", "500GiB", "-disk", "4TiB", testenv.Trace(t, "conversation")).Disk
+	assert.Equal(t, "3.3911141232214093e+09 8.746401087158918e+09 7.556890539305305e+14",
+		fmt.Sprint(disk["read_bytes_per_second"], disk["write_bytes_per_second"], disk["written_bytes_per_day"]))
+}
+
+func TestTheAssumedStatesSayWhatTheyCostAndThatVLLMSkipsSome(t *testing.T) {
+	// Eight blocks come twice. A cache of four holds half of them, and all without their states.
+	line := `{"input_length": 16768, "block_size": 2096, "hash_ids": [1, 2, 3, 4, 5, 6, 7, 8]}` + "\n"
+	out, _, err := run(t, line+line, "-model", qwen397B, "-sizes", "4", "-")
+	require.NoError(t, err)
+	assert.Contains(t, out, "every 2,096 tokens, vLLM's block; for this model vLLM may skip most of them. Fewer states gain up to 25.0 points")
+}
+
+func TestRanksThatDoNotFitAreABadFlag(t *testing.T) {
+	_, _, err := run(t, "", "-model", llama70B, "-tp", "3", "-")
+	require.ErrorAs(t, err, new(cli.UsageError))
+	assert.NotContains(t, err.Error(), "-token-bytes")
 }

@@ -74,7 +74,7 @@ func (r *result) stateText() string {
 	}
 	text := "saved every " + view.Counted(r.StateEvery, "token")
 	if all := r.options.model.All; all.State > 0 {
-		text = fmt.Sprintf("%s, %s, is %s of those bytes", view.Bytes(float64(all.State)), text, view.Percent(1-share(all.Attention, r.TokenBytes)))
+		text = fmt.Sprintf("%s, %s, is %s of a token's bytes", view.Bytes(float64(all.State)), text, view.Percent(1-share(all.Attention, r.TokenBytes)))
 	}
 	return fmt.Sprintf("%s. Hits end at a state, which costs %s", text, points(r.lostToStates()))
 }

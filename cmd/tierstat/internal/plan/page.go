@@ -133,9 +133,9 @@ func (r *result) diskChart() view.Chart {
 	}
 	reads, writes := make([]float64, len(chart.At)), make([]float64, len(chart.At))
 	for _, minute := range minutes {
-		read, written := r.bytesOf(minute)
+		read, written := r.blocksMoved(minute)
 		point := minute.Start / step
-		reads[point], writes[point] = max(reads[point], read/time.Minute.Seconds()), max(writes[point], written/time.Minute.Seconds())
+		reads[point], writes[point] = max(reads[point], read*r.minuteRate()), max(writes[point], written*r.minuteRate())
 	}
 	chart.Series = []view.Series{{Name: "reads", Color: view.Blue, Values: reads}, {Name: "writes", Color: view.Orange, Values: writes}}
 	return chart

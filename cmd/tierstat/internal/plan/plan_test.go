@@ -186,7 +186,9 @@ func TestAFigureThatWouldRestOnAGuessIsRefusedOrLeftOut(t *testing.T) {
 		{"", "-prefill-rate NaN -", "tokens a second"},
 		{"", "-json", "give a trace"},
 		{"", "-engines 0 -", "from 1 to 4096"},
-		{"", "-html a.jsonl b.jsonl", "would overwrite a.jsonl"},
+		{"", "-html a.jsonl b.jsonl", "overwrites no trace; got a.jsonl"},
+		{"", "-html t.jsonl.1 t.jsonl", "overwrites no trace; got t.jsonl.1"},
+		{"", "-html a.log b.log", "overwrites no trace; got a.log"},
 		{`{"timestamp": 0, "hash_ids": [1]}` + "\n" + `{"timestamp": 1800000000000, "hash_ids": [1]}`, "-disk 5 -", "line 2 are timed 57 years apart"},
 	} {
 		out, _, err := run(t, c.input, strings.Fields(c.args)...)

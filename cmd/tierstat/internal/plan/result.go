@@ -119,10 +119,13 @@ func (r *result) refuseGuesses() error {
 	if r.measured.SeveralModels && r.TokenBytes > 0 {
 		r.Warnings = append(r.Warnings, "the trace names several models, and all are sized as the one given")
 	}
-	if r.options.given["disk"] {
-		return r.measured.TimeDoubt
+	if !r.options.given["disk"] {
+		return nil
 	}
-	return nil
+	if lull := r.measured.Lull; lull != nil {
+		r.Warnings = append(r.Warnings, lull.Error()+"; the disk's means and its writes a day count that time as idle")
+	}
+	return r.measured.TimeDoubt
 }
 
 // warnOfIdleFlags names the flags that were given and could change nothing.

@@ -46,25 +46,30 @@ func (r *result) trafficOf(o simulate.Outcome) *traffic {
 	var reads, writes, peakReads, peakWrites float64
 	for _, minute := range o.Minutes {
 		t.ReadBlocks, t.WrittenBlocks = t.ReadBlocks+minute.ReadBlocks, t.WrittenBlocks+minute.WrittenBlocks
-		read, written := r.bytesOf(minute)
+		read, written := r.blocksMoved(minute)
 		reads, writes, peakReads, peakWrites = reads+read, writes+written, max(peakReads, read), max(peakWrites, written)
 	}
 	if r.TokenBytes > 0 && r.SpanSeconds > 0 {
-		reads, writes = reads/r.SpanSeconds, writes/r.SpanSeconds
+		overSpan, overMinute := float64(r.blockBytes())/r.SpanSeconds, r.minuteRate()
+		reads, writes = reads*overSpan, writes*overSpan
 		// The trace may end before its last minute does, which would put a peak below the mean.
-		peakReads, peakWrites = max(peakReads/time.Minute.Seconds(), reads), max(peakWrites/time.Minute.Seconds(), writes)
-		daily := writes * 24 * time.Hour.Seconds()
+		peakReads, peakWrites = max(peakReads*overMinute, reads), max(peakWrites*overMinute, writes)
+		daily := writes * 24 * 60 * 60
 		t.ReadRate, t.WriteRate, t.PeakReadRate, t.PeakWriteRate, t.WrittenPerDay = &reads, &writes, &peakReads, &peakWrites, &daily
 	}
 	return &t
 }
 
-// bytesOf returns what a minute moved. Every saved state is written, but a load reads only its last.
-func (r *result) bytesOf(minute simulate.Minute) (read, written float64) {
-	block := float64(r.blockBytes())
-	read = float64(minute.ReadBlocks) * block
+// minuteRate is the bytes a second of one block a minute.
+func (r *result) minuteRate() float64 { return float64(r.blockBytes()) / time.Minute.Seconds() }
+
+// blocksMoved returns what a minute moved. Every saved state is written, but a load reads
+// only its last, and so only a part of each block.
+func (r *result) blocksMoved(minute simulate.Minute) (read, written float64) {
+	read = float64(minute.ReadBlocks)
 	if all := r.options.model.All; all.State > 0 {
-		read = min(read, float64(minute.ReadBlocks*r.BlockTokens)*float64(all.Attention)+float64(minute.Loads)*float64(all.State))
+		bytes := read*float64(r.BlockTokens*all.Attention) + float64(minute.Loads)*float64(all.State)
+		read = min(read, bytes/float64(r.blockBytes()))
 	}
-	return read, float64(minute.WrittenBlocks) * block
+	return read, float64(minute.WrittenBlocks)
 }

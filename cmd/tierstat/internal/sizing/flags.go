@@ -97,7 +97,9 @@ func (f *Flags) readModel() (m Model, err error) {
 		m.Checkpoint = &checkpoint
 		m.Cache, err = checkpoint.Deploy(f.deployment)
 	}
-	if err != nil {
+	if errors.Is(err, model.ErrRanks) {
+		return Model{}, cli.Usagef("%s: %w", f.modelPath, err)
+	} else if err != nil {
 		return Model{}, fmt.Errorf("%s: %w; give the bytes of cache for one token with -token-bytes instead", f.modelPath, err)
 	}
 	return m, nil
