@@ -7,9 +7,10 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/shirou/gopsutil/v4/cpu"
 	"github.com/shirou/gopsutil/v4/mem"
+
+	"github.com/tierstat/tierstat/internal/view"
 )
 
 // Hardware is a machine. What could not be found out is empty or zero.
@@ -48,7 +49,7 @@ func (f Hardware) String() string {
 		text += " of " + f.CPUModel
 	}
 	if f.MemoryBytes > 0 {
-		text += ", " + humanize.IBytes(f.MemoryBytes)
+		text += ", " + view.Bytes(float64(f.MemoryBytes))
 	}
 	return fmt.Sprintf("%s, %s/%s, %s", text, f.OS, f.Arch, f.GoVersion)
 }
