@@ -43,7 +43,7 @@ func text(number, length int) []uint64 {
 
 // feed returns the keys that the curve was not given.
 func feed(c *Curve, keys []uint64, call func(*sample.Picks)) (skipped uint64) {
-	picks := sample.Pick(keys, c.Shift(), sample.Room(len(keys)))
+	picks := sample.Pick(keys, c.Shift(), nil, sample.Room(len(keys)))
 	if !picks.Any() {
 		return uint64(len(keys))
 	}

@@ -46,7 +46,7 @@ func (e *Evidence) Add(more *Evidence) {
 
 // Compute records that keys had to be computed for a request that looked at the given moment.
 func (t *Table) Compute(keys []uint64, looked Moment) {
-	picks := sample.PickOrMatch(keys, t.Shift(), t.filter.Load(), sample.Room(len(keys)))
+	picks := sample.Pick(keys, t.Shift(), t.filter.Load(), sample.Room(len(keys)))
 	t.mu.Lock()
 	t.now.call, t.now.inUse = t.now.call+1, uint16(t.inUse.Load())
 	t.tally.Calls++

@@ -34,15 +34,14 @@ type probe struct {
 func trailByte(key uint64) uint64 { return key * 0x9e3779b97f4a7c15 >> 56 }
 
 // trailPlace returns the place of the key that a byte of a trail is from.
-func trailPlace(i, span int) int { return int((int64(i+1)*int64(span) - 1) / trailBytes) }
+func trailPlace(i, span int) int { return int((uint64(i+1)*uint64(span) - 1) / trailBytes) }
 
 func (p *probe) follow(after []uint64) {
-	if p.trail, p.span = 0, uint32(len(after)); len(after) == 0 {
-		return
+	trail := uint64(0)
+	for i := trailBytes - 1; i >= 0 && len(after) > 0; i-- {
+		trail = trail<<8 | trailByte(after[trailPlace(i, len(after))])
 	}
-	for i := range trailBytes {
-		p.trail |= trailByte(after[trailPlace(i, len(after))]) << (8 * i)
-	}
+	p.trail, p.span = trail, uint32(len(after))
 }
 
 // shares returns how many of the keys after the probe are surely those that it was made
@@ -95,7 +94,8 @@ func (p *probes) add(keys []uint64, now *present) {
 			s.lives--
 			continue
 		}
-		*s = probe{fate: fate{computed: now.call, awaited: true}, taken: true}
+		*s = probe{}
+		s.computed, s.awaited, s.taken = now.call, true, true
 		s.follow(keys[place+1:])
 		p.filter.Put(hash)
 		return

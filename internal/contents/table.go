@@ -132,7 +132,7 @@ func (t *Table) Set(tier int, keys []uint64, state State) {
 	for was := t.inUse.Load(); state == Held && int(was) <= tier; was = t.inUse.Load() {
 		t.inUse.CompareAndSwap(was, uint32(tier+1))
 	}
-	picks := sample.PickOrMatch(keys, t.Shift(), t.filter.Load(), sample.Room(len(keys)))
+	picks := sample.Pick(keys, t.Shift(), t.filter.Load(), sample.Room(len(keys)))
 	if !picks.Any() {
 		return
 	}

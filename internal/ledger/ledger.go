@@ -97,10 +97,11 @@ func (l *Ledger) Moment() contents.Moment { return l.contents.Moment() }
 func (l *Ledger) Requested(keys []uint64) {
 	m := l.member.Load()
 	shared := m.curve()
-	var picks sample.Picks
-	if l.curve != nil || shared != nil || l.contents.Used() {
-		picks = sample.Pick(keys, min(l.touchShift(), shiftOf(l.curve), shiftOf(shared)), sample.Room(len(keys)))
+	if l.curve == nil && shared == nil && !l.contents.Used() {
+		l.skipped.Add(uint64(len(keys)))
+		return
 	}
+	picks := sample.Pick(keys, min(l.touchShift(), shiftOf(l.curve), shiftOf(shared)), nil, sample.Room(len(keys)))
 	if l.curve != nil && picks.Any() {
 		l.curve.Use(&picks)
 	} else {
@@ -180,7 +181,7 @@ func (l *Ledger) AddToCurve(keys []uint64) {
 	if l.curve == nil && shared == nil {
 		return
 	}
-	picks := sample.Pick(keys, min(shiftOf(l.curve), shiftOf(shared)), sample.Room(len(keys)))
+	picks := sample.Pick(keys, min(shiftOf(l.curve), shiftOf(shared)), nil, sample.Room(len(keys)))
 	if l.curve != nil && picks.Any() {
 		l.curve.Add(&picks)
 	}

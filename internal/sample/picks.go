@@ -37,10 +37,16 @@ func Outside(hash, limit uint64) uint64 {
 type Picks struct {
 	keys  []uint64
 	marks []uint64 // a bit per key
-	shift uint32
-	// any is whether a key is marked, and sampled whether one is in the sample.
-	any, sampled bool
+	found found
 }
+
+// found is what kinds of key are marked.
+type found uint8
+
+const (
+	inSample found = 1 << iota
+	inFilter
+)
 
 // Room returns zeroed memory for Pick. It is inlined, so all but the largest is on the
 // caller's stack.
@@ -54,28 +60,28 @@ func Room(keys int) []uint64 {
 	return make([]uint64, (keys+63)/64)
 }
 
-// Pick marks the keys that are in the sample with this shift.
-func Pick(keys []uint64, shift uint32, room []uint64) Picks {
-	marks, limit, all := room[:(len(keys)+63)/64], Limit(shift), uint64(0)
-	for w := range marks {
-		marks[w] = mark(keys[w*64:min(len(keys), w*64+64)], limit)
-		all |= marks[w]
-	}
-	return Picks{keys, marks, shift, all != 0, all != 0}
+// Pick marks the keys that are in the sample with this shift, and those that filter has if
+// it is not nil. It is small enough to inline, which spares copying the result.
+func Pick(keys []uint64, shift uint32, filter *Filter, room []uint64) Picks {
+	return Picks{keys, room, markAll(keys, shift, filter, room)}
 }
 
-// PickOrMatch is [Pick], but also marks the keys that filter has, if it is not nil.
-func PickOrMatch(keys []uint64, shift uint32, filter *Filter, room []uint64) Picks {
-	if filter == nil {
-		return Pick(keys, shift, room)
-	}
-	p := Picks{keys: keys, marks: room[:(len(keys)+63)/64], shift: shift}
+func markAll(keys []uint64, shift uint32, filter *Filter, marks []uint64) (f found) {
 	limit := Limit(shift)
-	for i := filter.next(keys, 0, limit); i < len(keys); i = filter.next(keys, i+1, limit) {
-		p.marks[uint(i)/64] |= 1 << (uint(i) % 64)
-		p.any, p.sampled = true, p.sampled || Hash(keys[i]) <= limit
+	if filter == nil {
+		all := uint64(0)
+		for w := range (len(keys) + 63) / 64 {
+			marks[w] = mark(keys[w*64:min(len(keys), w*64+64)], limit)
+			all |= marks[w]
+		}
+		return found(min(all, 1))
 	}
-	return p
+	// A filter comes with a sample so coarse that a branch for each key is nearly always predicted.
+	for i := filter.next(keys, 0, limit); i < len(keys); i = filter.next(keys, i+1, limit) {
+		marks[uint(i)/64] |= 1 << (uint(i) % 64)
+		f |= inSample << Outside(Hash(keys[i]), limit)
+	}
+	return f
 }
 
 func mark(keys []uint64, limit uint64) uint64 {
@@ -88,27 +94,27 @@ func mark(keys []uint64, limit uint64) uint64 {
 
 // Narrow unmarks the keys that are not in the sample with this shift.
 func (p *Picks) Narrow(shift uint32) {
-	if shift <= p.shift || !p.any {
+	if !p.Any() {
 		return
 	}
 	limit, all := Limit(shift), uint64(0)
-	for w, marks := range p.marks {
+	for w, marks := range p.marks[:(len(p.keys)+63)/64] {
 		for left := marks; left != 0; left &= left - 1 {
 			marks ^= left & -left & -Outside(Hash(p.keys[w*64+bits.TrailingZeros64(left)]), limit)
 		}
 		p.marks[w], all = marks, all|marks
 	}
-	p.shift, p.any, p.sampled = shift, all != 0, all != 0
+	p.found = found(min(all, 1))
 }
 
 // Len returns the number of keys, picked or not.
 func (p *Picks) Len() int { return len(p.keys) }
 
 // Any reports whether a key was picked.
-func (p *Picks) Any() bool { return p.any }
+func (p *Picks) Any() bool { return p.found != 0 }
 
 // AnySampled reports whether a key was picked for being in the sample.
-func (p *Picks) AnySampled() bool { return p.sampled }
+func (p *Picks) AnySampled() bool { return p.found&inSample != 0 }
 
 // All yields the place and hash of each picked key, in order.
 func (p *Picks) All() iter.Seq2[int, uint64] { return p.Between(0, len(p.keys)) }

@@ -33,13 +33,13 @@ func TestPicksAreTheKeysThatAPlainLoopWouldChoose(t *testing.T) {
 			}
 			return chosen
 		}
-		picks := sample.Pick(keys, shift, sample.Room(len(keys)))
+		picks := sample.Pick(keys, shift, nil, sample.Room(len(keys)))
 		require.Equal(t, plain(shift, false, 0, len(keys)), maps.Collect(picks.All()))
 		picks.Narrow(shift + 2)
 		require.Equal(t, plain(shift+2, false, from, to), maps.Collect(picks.Between(from, to)))
 		require.Equal(t, len(plain(shift+2, false, 0, len(keys))) > 0, picks.Any())
 
-		picks = sample.PickOrMatch(keys, shift, filter, sample.Room(len(keys)))
+		picks = sample.Pick(keys, shift, filter, sample.Room(len(keys)))
 		require.Equal(t, plain(shift, true, 0, len(keys)), maps.Collect(picks.All()))
 		require.Equal(t, len(plain(shift, false, 0, len(keys))) > 0, picks.AnySampled())
 	}
