@@ -2,6 +2,7 @@ package tiering_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -133,13 +134,15 @@ func TestAFleetsCausesAndCurveAreCloseToAnExactModel(t *testing.T) {
 					fleet.Stats()
 				}
 			}
-			stats, computed := fleet.Stats(), 0.0
+			stats := fleet.Stats()
+			var computed, worstCause, worstPoint float64
 			for _, chunks := range f.causes {
 				computed += chunks
 			}
 			require.InDelta(t, computed, stats.Value(metrics.ComputedChunks), 0)
 			for cause, chunks := range f.causes {
 				require.InDelta(t, chunks/computed, shareOf(stats, cause), 0.02, cause)
+				worstCause = max(worstCause, math.Abs(chunks/computed-shareOf(stats, cause)))
 			}
 			requests := make([][]lookup.Key, len(texts))
 			for i, text := range texts {
@@ -150,7 +153,9 @@ func TestAFleetsCausesAndCurveAreCloseToAnExactModel(t *testing.T) {
 			for _, point := range stats.CapacityCurve() {
 				hits, _ := slices.BinarySearch(depths, int(point.Chunks)/c.length+1)
 				require.InDelta(t, float64(hits)/float64(len(texts)), point.HitRate, 0.015, "%d chunks", point.Chunks)
+				worstPoint = max(worstPoint, math.Abs(float64(hits)/float64(len(texts))-point.HitRate))
 			}
+			t.Logf("the worst cause is %.2f points off, and the worst size %.2f", 100*worstCause, 100*worstPoint)
 		})
 	}
 }

@@ -49,7 +49,7 @@ func (r Request) Served(reuse Reuse) {
 	}
 	sh.mu.Unlock()
 	if len(reuse.Computed) > 0 {
-		t.ledger.Computed(reuse.Computed, looked)
+		t.ledger.ComputedOn(sh.index, reuse.Computed, looked)
 	}
 }
 

@@ -35,5 +35,5 @@ func (r Request) Touch(keys []lookup.Key) {
 		s.last = [2]lookup.Key{keys[max(0, n-2)], keys[n-1]}
 	}
 	sh.mu.Unlock()
-	t.ledger.Requested(keys)
+	t.ledger.RequestedOn(sh.index, keys)
 }

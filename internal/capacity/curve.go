@@ -47,7 +47,7 @@ func NewCurve(sizes []int64) *Curve { return newCurve(sizes, floorShift(sizes[0]
 
 // NewLeanCurve is [NewCurve] with the fewest samples that serve, for a curve that many engines feed.
 func NewLeanCurve(sizes []int64) *Curve {
-	return newCurve(sizes, min(leaving(sizes[0], fewAnchors), sample.MaxShift))
+	return newCurve(sizes, min(leaving(sizes[0], fewAnchors/2), sample.MaxShift))
 }
 
 func newCurve(sizes []int64, floor uint32) *Curve {

@@ -45,9 +45,15 @@ func (e *Evidence) Add(more *Evidence) {
 }
 
 // Compute records that keys had to be computed for a request that looked at the given moment.
-func (t *Table) Compute(keys []uint64, looked Moment) {
+// Callers that run at the same time should give different numbers as core.
+func (t *Table) Compute(core int, keys []uint64, looked Moment) {
 	picks := sample.Pick(keys, t.Shift(), t.filter.Load(), sample.Room(len(keys)))
-	t.mu.Lock()
+	leavesProbes := t.leavesProbes(core)
+	if !leavesProbes && !picks.Any() {
+		t.bypass[core%Cores].chunks.Add(uint64(len(keys)))
+		return
+	}
+	t.lock()
 	t.now.call, t.now.inUse = t.now.call+1, uint16(t.inUse.Load())
 	t.tally.Calls++
 
@@ -76,7 +82,7 @@ func (t *Table) Compute(keys []uint64, looked Moment) {
 		covered, rest = covered+possible, pastEdge
 	}
 	t.guess(&picks, covered, len(keys), rest, looked)
-	if t.probes != nil {
+	if t.probes != nil && leavesProbes {
 		t.probes.cover(keys[covered:], last == nil, &t.now)
 	}
 	t.mu.Unlock()

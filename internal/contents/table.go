@@ -44,15 +44,19 @@ func (s *sampled) lastTouch() time.Duration {
 // Table is safe for concurrent use, and its memory grows with the keys that it is
 // given, to at most 2.75 MiB. Tiers count from zero at the top.
 type Table struct {
-	clock  func() time.Duration
-	shift  atomic.Uint32
-	used   atomic.Bool
-	inUse  atomic.Uint32                 // as in present
-	filter atomic.Pointer[sample.Filter] // of the probes; nil while the sample has every key
-	_      [128]byte                     // Every core reads the fields above, so they stay off the lock's cache line.
+	clock   func() time.Duration
+	shift   atomic.Uint32
+	used    atomic.Bool
+	crowded atomic.Bool
+	inUse   atomic.Uint32                 // as in present
+	filter  atomic.Pointer[sample.Filter] // of the probes; nil while the sample has every key
+	_       [128]byte                     // Every core reads the fields above, so they stay off the lock's cache line.
 
+	bypass [Cores]bypass
 	moment atomic.Uint32
+	_      [128]byte // Every Touch reads it.
 	mu     sync.Mutex
+	crowd  int
 	now    present
 	rows   rows[sampled]
 	probes *probes
@@ -140,7 +144,7 @@ func (t *Table) Set(tier int, keys []uint64, state State) {
 	if picks.AnySampled() { // Probes need no time, and the clock is slow to read.
 		at = t.time()
 	}
-	t.mu.Lock()
+	t.lock()
 	t.now.inUse = uint16(t.inUse.Load())
 	if state == Held {
 		t.tiers[tier].LargestStore = max(t.tiers[tier].LargestStore, len(keys))
@@ -177,6 +181,7 @@ func (t *Table) Clear(tier int, state State) {
 func (t *Table) Read(computed *Tally, tiers []TierTally) (gap float64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.readBypass()
 	*computed, t.tally = t.tally, Tally{}
 	computed.Held = t.held
 	for i := range tiers {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -93,7 +94,7 @@ func play(t *testing.T, seed uint64, engines, texts, length int, tolerance float
 			e.Set(tier, keys, state)
 			lastLoss[text] = cmp.Or(e.set(text, tier, state), lastLoss[text])
 		default:
-			e.Compute(keys, contents.Never)
+			e.Compute(0, keys, contents.Never)
 			cause := e.cause(text)
 			if cause != contents.Held && slices.ContainsFunc(all, func(other *engine) bool { return other.cause(text) == contents.Held }) {
 				cause = contents.Elsewhere
@@ -136,4 +137,25 @@ func TestASampledTableIsWithinTwoPointsOfAPlainModel(t *testing.T) {
 	for seed := range uint64(2) {
 		play(t, seed, 1+int(seed), 2000, 100, 0.02)
 	}
+}
+
+func TestCoresThatCrowdATableLoseNoChunkAndStillSeeAHotPrompt(t *testing.T) {
+	const cores, calls = 4, 20_000
+	e := newEngine(nil)
+	e.Coarsen(20)
+	hot := []uint64{1, 2, 3, 4}
+	e.Set(1, hot, contents.Held)
+	var all sync.WaitGroup
+	for core := range cores {
+		all.Go(func() {
+			for i := range uint64(calls) {
+				e.Compute(core, []uint64{uint64(core+1)<<32 + i}, contents.Never)
+				e.Compute(core, hot, contents.Never)
+			}
+		})
+	}
+	all.Wait()
+	got, _ := e.read()
+	require.InDelta(t, 5*cores*calls, got["new"]+got["unused"], 0)
+	require.InEpsilon(t, 4*cores*calls, got["unused"], 0.01)
 }

@@ -67,13 +67,19 @@ type Ledger struct {
 	left     atomic.Pointer[member] // the membership that ended last
 	_        [128]byte              // Every core reads the fields above.
 
+	cores   [contents.Cores]core
 	named   [64]atomic.Uint64              // see lately
-	skipped atomic.Uint64                  // the requested chunks that did not come to the curve
 	known   [contents.States]atomic.Uint64 // of ComputedFor
 	clears  atomic.Uint64                  // of the curve
 	offsets atomic.Pointer[Offsets]        // of the last Write, or nil
 
 	writer writer
+}
+
+// core is what one core counts by itself.
+type core struct {
+	skipped atomic.Uint64 // the requested chunks that did not come to the curve
+	_       [120]byte
 }
 
 // New returns a ledger of empty tiers.
@@ -94,18 +100,22 @@ func New(config Config) *Ledger {
 func (l *Ledger) Moment() contents.Moment { return l.contents.Moment() }
 
 // Requested counts a request for keys, which name their prefixes and are in order.
-func (l *Ledger) Requested(keys []uint64) {
+func (l *Ledger) Requested(keys []uint64) { l.RequestedOn(0, keys) }
+
+// RequestedOn is [Ledger.Requested] for callers that run at the same time, each with its own number as core.
+func (l *Ledger) RequestedOn(core int, keys []uint64) {
+	skipped := &l.cores[core%contents.Cores].skipped
 	m := l.member.Load()
 	shared := m.curve()
 	if l.curve == nil && shared == nil && !l.contents.Used() {
-		l.skipped.Add(uint64(len(keys)))
+		skipped.Add(uint64(len(keys)))
 		return
 	}
 	picks := sample.Pick(keys, min(l.touchShift(), shiftOf(l.curve), shiftOf(shared)), nil, sample.Room(len(keys)))
 	if l.curve != nil && picks.Any() {
 		l.curve.Use(&picks)
 	} else {
-		l.skipped.Add(uint64(len(keys)))
+		skipped.Add(uint64(len(keys)))
 	}
 	if shared != nil {
 		if picks.Narrow(min(l.touchShift(), shared.Shift())); picks.Any() {
@@ -133,19 +143,25 @@ func shiftOf(curve *capacity.Curve) uint32 {
 
 // Computed gives a cause to each of the keys that a request had to compute. Stores
 // since the request looked do not count as held; contents.Never counts them all.
-func (l *Ledger) Computed(keys []uint64, looked contents.Moment) {
+func (l *Ledger) Computed(keys []uint64, looked contents.Moment) { l.ComputedOn(0, keys, looked) }
+
+// ComputedOn is to [Ledger.Computed] what RequestedOn is to Requested.
+func (l *Ledger) ComputedOn(core int, keys []uint64, looked contents.Moment) {
 	if len(keys) == 0 {
 		return
 	}
-	if looked != contents.Never {
-		slot, mark := l.lately(keys)
+	if slot, mark := l.lately(keys); slot != nil && looked != contents.Never {
 		slot.Store(mark)
 	}
-	l.contents.Compute(keys, looked)
+	l.contents.Compute(core, keys, looked)
 }
 
 // lately returns where a slice of keys is noted if a request has just named and computed it.
+// It returns nil for so few keys that the curve is unlikely to sample one.
 func (l *Ledger) lately(keys []uint64) (slot *atomic.Uint64, mark uint64) {
+	if len(keys)>>shiftOf(l.curve) == 0 {
+		return nil, 0
+	}
 	mark = sample.Hash(keys[0] + sample.Hash(keys[len(keys)-1]+uint64(len(keys))))
 	return &l.named[mark>>32%uint64(len(l.named))], mark
 }
@@ -169,7 +185,7 @@ func (l *Ledger) Produced(tier int, keys []uint64) {
 		return
 	}
 	// Most stores are of what a request computed, and the curve has those keys already.
-	if slot, mark := l.lately(keys); slot.Load() != mark {
+	if slot, mark := l.lately(keys); slot == nil || slot.Load() != mark {
 		l.AddToCurve(keys)
 	}
 	l.Stored(tier, keys)

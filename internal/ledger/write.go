@@ -58,7 +58,11 @@ func (l *Ledger) Write(s *Sheet, served Served) {
 		}
 	}
 	today := l.today(s)
-	w.curve.write(s, l.skipped.Load(), served.Offsets, today)
+	var skipped uint64
+	for i := range l.cores {
+		skipped += l.cores[i].skipped.Load()
+	}
+	w.curve.write(s, skipped, served.Offsets, today)
 	s.Cell(metrics.RequestedChunks, NoTier).Total = wide.From(w.curve.shown)
 	s.GaugeIf(l.member.Load().hasCompany(), metrics.FleetEngines, NoTier, 1)
 	l.check(s, served, today)
