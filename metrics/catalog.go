@@ -170,7 +170,7 @@ var (
 		Help: "Promoted chunks that were used, or were evicted or promoted again first.",
 	})
 	ServedRequests = define(Description{
-		Name: ownPrefix + "served_requests_total", Kind: KindCounter, Unit: "{request}", Appears: "the first Served",
+		Name: ownPrefix + "served_requests_total", Kind: KindCounter, Unit: "{request}",
 		Help: "Requests whose outcome was reported.",
 	})
 	PromptTokens = define(Description{

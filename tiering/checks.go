@@ -104,9 +104,7 @@ func (r *reader) writeChecks(t *MetricsTracker) {
 	s := &r.served
 	r.Doubt("tokens", r.conflicts.Fails(s.conflicts, s.compared, enoughCalls, toleratedConflicts))
 	r.Doubt("late", r.late.Fails(s.late, s.late+s.calls, enoughCalls, toleratedLate))
-	if s.calls > 0 {
-		r.Cell(metrics.ServedRequests, ledger.NoTier).Total = wide.From(s.calls)
-	}
+	r.Cell(metrics.ServedRequests, ledger.NoTier).Total = wide.From(s.calls)
 	r.GaugeIf(s.hitChunks > 0 && s.hitTokens > 0, metrics.ChunkTokens, ledger.NoTier, math.Ceil(float64(s.hitTokens)/float64(s.hitChunks)-0.1))
 
 	s.Troubles = r.Cell(metrics.AllocationFailures, ledger.NoTier).Total.Uint64()
