@@ -95,7 +95,10 @@ func (r *roster) find(id identity) (*engine, error) {
 		return e, nil
 	}
 	if len(r.engines) >= r.maxEngines {
-		r.forgetUnseenSince(time.Now().Add(-handover))
+		// Only the longest away makes room, because the others may be restarting.
+		if away := r.awayFor(handover); len(away) > 0 {
+			r.forget(slices.MinFunc(away, func(a, b *engine) int { return a.seenAt.Compare(b.seenAt) }))
+		}
 	}
 	if len(r.engines) >= r.maxEngines {
 		return nil, fmt.Errorf("it is from one engine more than -max-engines, which is %d", r.maxEngines)
@@ -121,19 +124,27 @@ func (r *roster) tend(ctx context.Context) {
 				e.leave()
 			}
 		}
-		r.forgetUnseenSince(time.Now().Add(-forgetAfter))
+		for _, e := range r.awayFor(forgetAfter) {
+			r.forget(e)
+		}
 		r.mu.Unlock()
 	}
 }
 
-func (r *roster) forgetUnseenSince(deadline time.Time) {
-	for id, e := range r.engines {
-		if !e.listed && !e.connected() && e.seenAt.Before(deadline) {
-			e.leave()
-			r.fleets.move(e.standing().fleet, traits{})
-			delete(r.engines, id)
+// awayFor returns the engines that nothing has held for so long.
+func (r *roster) awayFor(d time.Duration) (away []*engine) {
+	for _, e := range r.engines {
+		if !e.listed && !e.connected() && time.Since(e.seenAt) > d {
+			away = append(away, e)
 		}
 	}
+	return away
+}
+
+func (r *roster) forget(e *engine) {
+	e.leave()
+	r.fleets.move(e.standing().fleet, traits{})
+	delete(r.engines, e.identity)
 }
 
 // all returns the engines in a fixed order.

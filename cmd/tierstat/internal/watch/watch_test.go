@@ -275,8 +275,13 @@ func TestAnEngineThatStaysAwayLeavesItsFleetAndIsForgotten(t *testing.T) {
 		leaves := claim("c")
 		assert.Equal(t, []*engine{stays, leaves}, r.all(), "one that has left makes room at the limit")
 		r.release(leaves)
-		time.Sleep(forgetAfter + 2*time.Minute)
-		assert.Equal(t, []*engine{stays}, r.all())
+		time.Sleep(time.Minute)
+		r.release(stays)
+		time.Sleep(time.Minute)
+		last := claim("d")
+		assert.Equal(t, []*engine{stays, last}, r.all(), "but only the one that left first")
+		time.Sleep(forgetAfter)
+		assert.Equal(t, []*engine{last}, r.all())
 	})
 }
 
