@@ -240,4 +240,8 @@ func TestSumAddsSizesAndTakesTheWorstAge(t *testing.T) {
 	require.Equal(t, []metrics.CapacityPoint{{Chunks: 4, LowerBound: true}}, sum.CapacityCurve())
 	require.EqualValues(t, 4, a.Stats().Requested())
 	require.Zero(t, metrics.Sum())
+
+	b.SetUsage(1, tiering.Usage{Chunks: 40})
+	_, known := metrics.Sum(metrics.Sum(a.Stats(), b.Stats()), a.Stats()).Tier(1).Fullness()
+	require.False(t, known, "one engine's capacity is unknown")
 }

@@ -176,8 +176,10 @@ func (f *Fleet) Stats() metrics.Snapshot {
 		parts := []metrics.Snapshot{sum}
 		for _, m := range some {
 			stats := m.source.Stats().Minus(m.counted)
-			size, known := stats.CacheChunks()
-			today.largest, today.known = today.largest+min(size, math.MaxInt64-today.largest), today.known && known
+			// A member that has not filled yet acts as an endless cache, and so does the pool.
+			size, bounded := stats.CacheChunks()
+			today.largest, today.bounded = today.largest+min(size, math.MaxInt64-today.largest), today.bounded && bounded
+			today.known = today.known && (bounded || stats.Value(metrics.IdealChunks) > 0 || stats.Requested() == 0)
 			parts, skipped, offsets = append(parts, stats), skipped+m.skipped.Load(), offsets.plus(1, m.offsets())
 		}
 		sum = metrics.Sum(parts...)
