@@ -34,7 +34,23 @@ func (v shown) curveSizes() (sizes []curveSize) {
 	for _, p := range curve {
 		sizes = append(sizes, curveSize{p, view.Count(p.Chunks), v.s.sizeInBytes(p.Chunks), view.AtLeast(p.LowerBound, view.Percent(p.HitRate)), known && p.Chunks == today})
 	}
-	return sizes
+	return shortened(sizes)
+}
+
+// A curve of more than longCurve sizes ends flatSizes into a last run of equal lower bounds.
+const longCurve, flatSizes = 11, 2
+
+// shortened leaves out the sizes that say nothing new, but never today's.
+func shortened(sizes []curveSize) []curveSize {
+	if len(sizes) <= longCurve {
+		return sizes
+	}
+	flat, last := len(sizes), sizes[len(sizes)-1]
+	for flat > 0 && sizes[flat-1].LowerBound && sizes[flat-1].rate == last.rate {
+		flat--
+	}
+	end := min(flat+flatSizes, len(sizes))
+	return append(sizes[:end:end], slices.DeleteFunc(sizes[end:], func(size curveSize) bool { return !size.today })...)
 }
 
 // curveNote says what the curve stands for, unless it stands for nothing.

@@ -29,12 +29,13 @@ func (v shown) TierColor(label string) view.Color {
 }
 
 // wanted returns the tokens that a split divides. Events alone show no prompts, and
-// so it is then the tokens that were loaded or computed.
+// so it is then the tokens that were loaded or computed. An engine that counts its own
+// tokens, and was not read in this time, leaves them unknown.
 func (v shown) wanted() (tokens float64, prompts bool) {
 	if tokens := v.s.Value(PromptTokens); tokens > 0 {
 		return max(tokens, v.s.Value(CachedTokens)), true
 	}
-	if chunk := v.s.Value(ChunkTokens); chunk > 0 {
+	if chunk := v.s.Value(ChunkTokens); chunk > 0 && !v.s.has(PromptTokens) {
 		return v.s.Value(CachedTokens) + chunk*v.s.Value(ComputedChunks), false
 	}
 	return 0, false

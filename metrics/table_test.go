@@ -1,6 +1,7 @@
 package metrics_test
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -95,4 +96,23 @@ func TestTheSplitAccountsForEveryToken(t *testing.T) {
 	f[metrics.ID{Metric: metrics.Incomplete, Tier: "device"}] = 1
 	assert.Equal(t, []string{"device ≥55.6%", "cause unknown 44.4%"}, shares(f), "events alone show 9,000 tokens")
 	assert.Equal(t, "≥55.6%", f.parts().Headline().Value)
+}
+
+func TestEventsWithoutAReadingOfTheEnginesTokensAreNotAHitRateOfZero(t *testing.T) {
+	f := gpuOnly()
+	f[metrics.ID{Metric: metrics.PromptTokens, Variant: "default"}] = 0
+	f[metrics.ID{Metric: metrics.CachedTokens, Tier: "device", Variant: "default"}] = 0
+	assert.Equal(t, "unknown", f.parts().Headline().Value)
+	assert.True(t, f.parts().Split().Empty())
+}
+
+func TestALongCurveEndsSoonAfterItFlattensAndKeepsToday(t *testing.T) {
+	f := gpuOnly()
+	f[metrics.ID{Metric: metrics.CacheSize}] = 900
+	for size := 300; size <= 1200; size += 100 {
+		f[metrics.ID{Metric: metrics.CapacityRequests, Variant: strconv.Itoa(size)}] = 900
+		f[metrics.ID{Metric: metrics.CapacityMisses, Variant: strconv.Itoa(size)}] = 90
+	}
+	assert.Contains(t, f.snapshot().String(), "LRU chunks   100     200      300      900\n")
+	assert.Equal(t, []float64{100, 200, 300, 900}, f.parts().CurveChart().At)
 }

@@ -76,6 +76,11 @@ func (v *visit) fill(d *view.Document) (status int) {
 	t := past.timeline(v.window, v.now, total, v.began)
 	if len(t.Steps) < 2 {
 		t.Steps, t.Frame.At = nil, nil
+	}
+	switch {
+	case v.stopped.Load():
+		d.Add(view.Sentence{Tone: view.Aside, Text: "The server has stopped adding to the history."})
+	case t.Steps == nil:
 		d.Add(view.Sentence{Tone: view.Aside, Text: "Charts over time appear after ten seconds."})
 	}
 	served, computed := t.Reuse()
@@ -85,14 +90,16 @@ func (v *visit) fill(d *view.Document) (status int) {
 	return http.StatusOK
 }
 
-// chooseWindow takes the address's, or else the shortest in which anything happened.
+// chooseWindow takes the address's, or else the shortest that has figures, with a hit rate if any has.
 func (v *visit) chooseWindow(past history, total metrics.Snapshot) (counted metrics.Snapshot) {
 	choices := windows
 	if i := slices.IndexFunc(windows, func(w window) bool { return strings.EqualFold(w.key, v.address.get(windowField)) }); i >= 0 {
 		choices = windows[i : i+1]
 	}
+	_, anyRate := total.HitRate()
 	for _, v.window = range choices {
-		if counted = past.counted(v.window, v.now, total); active(counted) || !active(total) {
+		counted = past.counted(v.window, v.now, total)
+		if _, rate := counted.HitRate(); rate == anyRate && active(counted) == active(total) {
 			break
 		}
 	}
@@ -151,8 +158,11 @@ func (v *visit) verdict(total, counted metrics.Snapshot) []view.Block {
 		return parts.Of(series.Set(counted)).Verdict()
 	}
 	idle := "No request has been seen in this window. A longer one has figures."
-	if !active(total) {
+	switch {
+	case !active(total):
 		idle = cmp.Or(v.opts.Waiting, defaultWaiting)
+	case len(series.Set(counted).IDs()) == 0:
+		idle = "This window's figures are unknown, as it has no reading to count from. A longer one has figures."
 	}
 	return append(parts.Of(series.Set(total)).Verdict()[:len(total.Doubts())], view.Sentence{Text: idle})
 }

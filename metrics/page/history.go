@@ -118,9 +118,10 @@ func (h history) bytes() (size int) {
 }
 
 // counted returns what happened in a window, given the totals now. If the source
-// restarted in the window it is what happened since, and its start says so.
+// restarted in the window it is what happened since, and its start says so. It is
+// empty if the window has no frame to count from.
 func (h history) counted(w window, now time.Duration, total metrics.Snapshot) metrics.Snapshot {
-	young := len(h.frames) == 0 || now-h.frames[0].at <= w.span && total.End().Sub(total.Start()) <= w.span
+	young := total.End().Sub(total.Start()) <= w.span && (len(h.frames) == 0 || now-h.frames[0].at <= w.span)
 	if w.span == forever || young && !hasPast(total) {
 		return total
 	}
@@ -134,10 +135,7 @@ func (h history) counted(w window, now time.Duration, total metrics.Snapshot) me
 			return since
 		}
 	}
-	if hasPast(total) {
-		return metrics.Snapshot{}
-	}
-	return total
+	return metrics.Snapshot{}
 }
 
 // hasPast reports whether a snapshot holds a watched engine's own token counts. Those

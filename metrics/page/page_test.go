@@ -225,6 +225,23 @@ func TestReadingStopsWithTheContext(t *testing.T) {
 	})
 }
 
+func TestAWindowWithoutAReadingIsUnknownAndNotTheLifetime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tracker := newTracker(t)
+		ctx, stop := context.WithCancel(t.Context())
+		h := NewHandler(ctx, tracker, Options{})
+		serveFor(tracker, 90, 10*time.Minute)
+		stop()
+		serveFor(tracker, 10, 10*time.Minute)
+		assert.Equal(t, "unknown", hitRate(h, "window=5m"))
+		page, _ := get(h, "window=5m")
+		assert.Contains(t, page, "no reading to count from")
+		assert.Contains(t, page, "stopped adding to the history")
+		assert.Equal(t, []string{"Hour"}, found(h, "", chosenLink))
+		assert.Equal(t, "50.0%", hitRate(h, ""))
+	})
+}
+
 func TestItOnlyReadsAndGivesTextToThoseWhoWantIt(t *testing.T) {
 	h := NewHandler(t.Context(), newTracker(t), Options{Text: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "text") })})
 	ask := func(method, accept, query string) *httptest.ResponseRecorder {

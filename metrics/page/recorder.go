@@ -25,6 +25,7 @@ type recorder struct {
 	began  time.Time
 	// histories are replaced whole and never changed, so readers take no lock.
 	histories atomic.Pointer[map[subject]history]
+	stopped   atomic.Bool
 }
 
 func newRecorder(source metrics.Source, opts Options) *recorder {
@@ -36,6 +37,7 @@ func newRecorder(source metrics.Source, opts Options) *recorder {
 func (r *recorder) run(ctx context.Context) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
+	defer r.stopped.Store(true)
 	for ctx.Err() == nil {
 		// A round that fails leaves the histories as they were. The page meets the same fault, and shows it.
 		_ = guarded(func() { r.record(time.Since(r.began)) })

@@ -141,7 +141,7 @@ func (t Timeline) Drops() view.Chart {
 			all = append(all, view.Series{Name: kind.name, Color: kind.color, Values: t.values(func(s Step) float64 { return sumOf(kind.of...)(s.Counted) / s.Seconds })})
 		}
 	}
-	return t.Chart("Drops and failures", "A second", view.Axis{}, all...)
+	return t.Chart("Drops and failures", "Per second", view.Axis{}, all...)
 }
 
 // Chart draws series that have a value for each step.
