@@ -35,7 +35,7 @@ spec:
           ports:
             - {name: tierstat, containerPort: 2112}
           resources:
-            requests: {cpu: 50m, memory: 128Mi}
+            requests: {cpu: 50m, memory: 128Mi} # 192Mi with -record
           securityContext:
             runAsNonRoot: true
             readOnlyRootFilesystem: true
