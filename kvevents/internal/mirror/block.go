@@ -57,37 +57,39 @@ func (b *block) is(m mark) bool { return b.marks&m != 0 }
 func (b *block) known() tierSet { return b.held | b.doubted }
 
 // hold adds a copy of a block to a tier, and reports whether it is the first.
-func (m *Mirror) hold(t *Tier, hash uint64, b *block) bool {
-	in := t.set()
-	if b.held&in != 0 {
-		b.copied |= in
-		*t.copies.put(hash)++
-		return false
+func (t *Tier) hold(hash uint64, b *block) bool {
+	if b.known()&t.in != 0 {
+		return t.holdAgain(hash, b)
 	}
-	if b.doubted&in != 0 {
-		t.drop(hash, b) // Its copies and its chunk are as doubtful as it was.
-	}
-	b.held |= in
+	b.held |= t.in
 	t.held++
 	return true
 }
 
-// dropCopy takes away a second copy, and reports whether the block had one.
-func (t *Tier) dropCopy(hash uint64, b *block) bool {
-	if b.copied&t.set() == 0 {
+func (t *Tier) holdAgain(hash uint64, b *block) bool {
+	if b.held&t.in != 0 {
+		b.copied |= t.in
+		*t.copies.put(hash)++
 		return false
 	}
+	t.drop(hash, b) // Its copies and its chunk are as doubtful as it was.
+	b.held |= t.in
+	t.held++
+	return true
+}
+
+// dropCopy takes away a second copy.
+func (t *Tier) dropCopy(hash uint64, b *block) {
 	copies := t.copies.put(hash)
 	if *copies--; *copies == 0 {
 		t.copies.delete(hash)
-		b.copied &^= t.set()
+		b.copied &^= t.in
 	}
-	return true
 }
 
 // drop takes a block out of a tier.
 func (t *Tier) drop(hash uint64, b *block) {
-	in := t.set()
+	in := t.in
 	if b.copied&in != 0 {
 		t.copies.delete(hash)
 	}

@@ -72,7 +72,7 @@ func (m *Mirror) finishChunks(t *Tier) {
 // It links them, so that they can leave with it.
 func (m *Mirror) storeRestOfChunk(t *Tier, end uint64) {
 	found := m.blocks.find(end)
-	if found == nil || found.held&t.set() == 0 {
+	if found == nil || found.held&t.in == 0 {
 		return
 	}
 	last, hash, ancestors := *found, end, 0
@@ -98,17 +98,19 @@ func (m *Mirror) storeRestOfChunk(t *Tier, end uint64) {
 
 // completeChunks adds the rest of the chunks that RAM got before the GPU showed their
 // blocks, as it does those that come from storage.
-func (m *Mirror) completeChunks(hashes []uint64) {
+func (m *Mirror) completeChunks(hashes []uint64) (added bool) {
 	t := &m.tiers[RAM]
 	if !t.terse || t.chunkBlocks <= 1 {
-		return
+		return false
 	}
 	for _, hash := range hashes {
 		if b := m.blocks.find(hash); b != nil && b.held&b.endsChunk&inRAM != 0 && int(b.ancestors) < t.chunkBlocks-1 {
 			m.storeRestOfChunk(t, hash)
+			added = true
 		}
 	}
 	m.listener.Stored(RAM, m.tell())
+	return added
 }
 
 // releaseRestOfChunk takes away the blocks before a chunk's last.
@@ -123,7 +125,7 @@ func (m *Mirror) releaseRestOfChunk(t *Tier, hash uint64) {
 	parent, known := m.links.parentOf(hash)
 	for ; n > 0 && known && parent != hash; n-- {
 		slot := m.blocks.search(parent)
-		if slot < 0 || m.blocks.slots[slot].value.known()&t.set() == 0 {
+		if slot < 0 || m.blocks.slots[slot].value.known()&t.in == 0 {
 			break
 		}
 		child := parent
@@ -160,7 +162,7 @@ func (m *Mirror) distanceToPreviousEnd(t *Tier, hash uint64) int {
 		if !known {
 			break
 		}
-		if b := m.blocks.find(parent); parent == hash || b != nil && b.endsChunk&t.set() != 0 {
+		if b := m.blocks.find(parent); parent == hash || b != nil && b.endsChunk&t.in != 0 {
 			return distance
 		}
 		hash = parent

@@ -41,7 +41,7 @@ func (m *Mirror) noteLateJoin() {
 
 // doubt stops counting on any block that a tier had.
 func (m *Mirror) doubt(t *Tier) {
-	if in := t.set(); t.held > 0 {
+	if in := t.in; t.held > 0 {
 		m.sweep(func(_ uint64, b *block) { b.held, b.doubted = b.held&^in, b.doubted|b.held&in })
 	}
 	t.held, t.doubted = 0, t.doubted+t.held
@@ -84,7 +84,7 @@ func (m *Mirror) judgeTurnover(t *Tier) {
 	case t.incomplete:
 		// The blocks that are still doubted left in the missed batches.
 		m.sweep(func(hash uint64, b *block) {
-			if b.doubted&t.set() != 0 {
+			if b.doubted&t.in != 0 {
 				if t.number != RAM || !b.is(suspected) {
 					m.changed = append(m.changed, hash)
 				}

@@ -17,10 +17,13 @@ func (m *Mirror) storedOnGPU(e *events.Event, hashes []uint64) {
 	if !e.HasParent && !m.SGLang && m.allOnGPU(hashes) {
 		return // With kv_cache_report_mode "full", vLLM announces a prompt's hits too.
 	}
-	m.link(e, hashes)
+	m.slots = m.blocks.searchAll(hashes, true, m.slots)
+	if m.link(e, hashes); m.completeChunks(hashes) {
+		m.slots = m.blocks.searchAll(hashes, true, m.slots)
+	}
 	loaded, possible := 0, 0
 	if !m.continuesComputing(e) {
-		loaded, possible = m.loadable(hashes)
+		loaded, possible = m.loadable()
 	}
 	// vLLM announces generated text block by block, and by default does not offload it.
 	ram, marks := &m.tiers[RAM], mark(0)
@@ -39,9 +42,8 @@ func (m *Mirror) storedOnGPU(e *events.Event, hashes []uint64) {
 
 	gpu, repeats, met := &m.tiers[GPU], 0, tierSet(0)
 	var b *block
-	for i, hash := range hashes {
-		b = m.blocks.put(hash)
-		if !m.hold(gpu, hash, b) {
+	for i, slot := range m.slots {
+		if b = &m.blocks.slots[slot].value; !gpu.hold(hashes[i], b) {
 			repeats++
 		}
 		if b.source, b.marks, met = 0, b.marks|marks, met|b.held; loaded <= i && i < possible {
@@ -87,13 +89,12 @@ func (m *Mirror) continuesComputing(e *events.Event) bool {
 
 // loadable returns how many leading blocks were loaded, and how many may have been.
 // It leaves the source of each loaded one in m.sources.
-func (m *Mirror) loadable(hashes []uint64) (certain, possible int) {
+func (m *Mirror) loadable() (certain, possible int) {
 	m.sources = m.sources[:0]
-	m.completeChunks(hashes)
 	sure := true
-	for i, hash := range hashes {
-		b := m.blocks.find(hash)
-		if b == nil || b.known()&below == 0 {
+	for i, slot := range m.slots {
+		b := &m.blocks.slots[slot].value
+		if b.known()&below == 0 {
 			// A tier that is incomplete may have this block, and the ones after it.
 			if sure = false; m.tiers[RAM].incomplete && m.tiers[RAM].Seen {
 				continue
@@ -112,7 +113,7 @@ func (m *Mirror) loadable(hashes []uint64) (certain, possible int) {
 			holders = b.doubted & below
 		}
 		// A prompt that differs before a chunk's end cannot load any of that chunk.
-		if t := &m.tiers[holders.first()]; t.chunkBlocks <= 1 || b.endsChunk&t.set() != 0 || b.is(suspected) {
+		if t := &m.tiers[holders.first()]; t.chunkBlocks <= 1 || b.endsChunk&t.in != 0 || b.is(suspected) {
 			if possible = i + 1; sure {
 				certain = possible
 			}

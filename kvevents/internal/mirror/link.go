@@ -7,6 +7,7 @@ import "github.com/tierstat/tierstat/kvevents/internal/events"
 type links struct {
 	// parents has the blocks that are marked as linked. Most engines need none.
 	parents  table[uint64]
+	slots    []int // in parents, for link
 	departed departed
 }
 
@@ -42,9 +43,10 @@ func (m *Mirror) link(e *events.Event, hashes []uint64) {
 	if e.HasParent {
 		parent = e.Parent
 	}
-	for _, hash := range hashes {
-		*m.links.parents.put(hash), parent = parent, hash
-		m.blocks.put(hash).marks |= linked
+	m.links.slots = m.links.parents.searchAll(hashes, true, events.Emptied(m.links.slots))
+	for i, hash := range hashes {
+		m.links.parents.slots[m.links.slots[i]].value, parent = parent, hash
+		m.blocks.slots[m.slots[i]].value.marks |= linked
 	}
 }
 

@@ -6,15 +6,15 @@ import "github.com/tierstat/tierstat/kvevents/internal/events"
 func (m *Mirror) storedBelow(t *Tier, e *events.Event, hashes []uint64) {
 	width := m.learnChunking(t, e)
 	repeats, met, left := 0, tierSet(0), width
-	for _, hash := range hashes {
-		b := m.blocks.put(hash)
+	if t.number == RAM && m.reset != nil && m.storesAnOlderChunk(hashes, width) {
+		m.wiped()
+	}
+	m.slots = m.blocks.searchAll(hashes, true, m.slots)
+	for i, slot := range m.slots {
+		hash, b := hashes[i], &m.blocks.slots[slot].value
 		if left--; left == 0 {
 			// Chunks may share their first blocks, but no two share their last.
-			if left = width; t.number == RAM && m.reset != nil && b.doubted&b.endsChunk&inRAM != 0 {
-				m.wiped()
-				b = m.blocks.put(hash)
-			}
-			if b.held&b.endsChunk&t.set() != 0 && (t.number != RAM || !b.is(deduced)) {
+			if left = width; b.held&b.endsChunk&t.in != 0 && (t.number != RAM || !b.is(deduced)) {
 				repeats++
 			}
 		}
@@ -23,13 +23,13 @@ func (m *Mirror) storedBelow(t *Tier, e *events.Event, hashes []uint64) {
 			m.findSource(hash, b)
 		}
 		if met |= b.held; left == width {
-			b.endsChunk |= t.set()
+			b.endsChunk |= t.in
 		}
 	}
 	if t.terse && t.chunkBlocks != 1 {
 		t.ends, t.chunkTokens = append(t.ends, hashes...), int(e.BlockTokens)
 	}
-	if met&^t.set() != 0 {
+	if met&^t.in != 0 {
 		t.strangers = -1
 	} else if t.strangers >= 0 {
 		t.strangers = min(enoughStrangers, t.strangers+len(hashes)*max(1, int(e.BlockTokens)/max(1, m.BlockTokens)))
@@ -55,7 +55,7 @@ func (m *Mirror) storeBelow(t *Tier, hash uint64, b *block) {
 		b.marks &^= generated
 		m.admitted = append(m.admitted, hash)
 	}
-	if m.hold(t, hash, b) {
+	if t.hold(hash, b) {
 		m.changed = append(m.changed, hash)
 	}
 }

@@ -73,6 +73,7 @@ type Mirror struct {
 	// These keep their memory from batch to batch.
 	changed   []uint64 // the blocks to tell the listener about
 	admitted  []uint64
+	slots     []int    // in blocks, of the event that is being applied
 	sources   []uint8  // the tier of each block that is being loaded
 	offloaded []uint64 // the ends of the chunks that RAM stored in this batch, for deduceUnseen
 }
@@ -81,7 +82,7 @@ type Mirror struct {
 func New(listener Listener, maxBlocks int) *Mirror {
 	m := &Mirror{listener: listener, maxBlocks: maxBlocks, used: firstStorage}
 	for i := range m.tiers {
-		m.tiers[i].number = i
+		m.tiers[i].number, m.tiers[i].in = i, 1<<i
 	}
 	return m
 }
@@ -112,7 +113,6 @@ func (m *Mirror) Apply(b *events.Batch) (err error) {
 			continue
 		}
 		t.Seen = true
-		m.blocks.prefetch(hashes)
 		switch {
 		case e.Action == events.Removed:
 			m.removed(t, hashes)
@@ -138,7 +138,7 @@ func (m *Mirror) Apply(b *events.Batch) (err error) {
 	m.links.endBatch()
 	m.steps, m.lastSteps = events.Emptied(m.lastSteps), m.steps
 	slices.Sort(m.lastSteps)
-	m.sources = events.Emptied(m.sources)
+	m.sources, m.slots = events.Emptied(m.sources), events.Emptied(m.slots)
 	if tooMany := m.limitBlocks(); tooMany != nil {
 		return errors.Join(err, tooMany)
 	}

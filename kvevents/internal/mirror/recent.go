@@ -28,9 +28,9 @@ func (m *Mirror) judgeRepeats(t *Tier, stores, repeats int) {
 	r := &t.recent
 	r.stores, r.repeats = r.stores+stores, r.repeats+repeats
 	m.age(t)
-	m.distrusted &^= t.set()
+	m.distrusted &^= t.in
 	if r.repeats > r.loads/100 && r.repeats > r.stores/1000 {
-		m.distrusted |= t.set()
+		m.distrusted |= t.in
 	}
 }
 

@@ -2,22 +2,24 @@ package mirror
 
 // removed handles a row of removals from any tier.
 func (m *Mirror) removed(t *Tier, hashes []uint64) {
-	for _, hash := range hashes {
-		slot := m.blocks.search(hash)
-		if slot < 0 || m.blocks.slots[slot].value.known()&t.set() == 0 {
+	m.slots = m.blocks.searchAll(hashes, false, m.slots)
+	in := t.in
+	for i, slot := range m.slots {
+		hash := hashes[i]
+		if slot < 0 || m.blocks.slots[slot].value.known()&in == 0 {
 			m.removedUnknown(t, hash)
 			continue
 		}
 		b := &m.blocks.slots[slot].value
 		t.evicts = true
 		switch {
-		case t.number == GPU:
+		case t.number == GPU && b.held&inRAM == 0:
 			m.leftGPU(hash, b)
 		case t.number == RAM && m.reset != nil && b.doubted&inRAM != 0:
 			m.survived()
 		}
 		if t.terse && t.chunkBlocks > 1 {
-			b.endsChunk &^= t.set()
+			b.endsChunk &^= t.in
 			m.releaseRestOfChunk(t, hash)
 		}
 		m.release(t, slot)
@@ -30,12 +32,13 @@ func (m *Mirror) removed(t *Tier, hashes []uint64) {
 func (m *Mirror) release(t *Tier, slot int) {
 	s := &m.blocks.slots[slot]
 	b := &s.value
-	if b.held&t.set() != 0 {
+	if b.held&t.in != 0 {
 		t.turnover, t.evicted, t.surprises = t.turnover+1, t.evicted+1, max(0, t.surprises-1)
 	} else {
 		t.surprised(unseenPenalty)
 	}
-	if t.dropCopy(s.hash, b) {
+	if b.copied&t.in != 0 {
+		t.dropCopy(s.hash, b)
 		return
 	}
 	if t.number == RAM && b.held&onGPU != 0 {
@@ -43,16 +46,13 @@ func (m *Mirror) release(t *Tier, slot int) {
 	}
 	t.drop(s.hash, b)
 	m.changed = append(m.changed, s.hash)
-	m.vacateIfUnknown(slot)
+	if b.known() == 0 {
+		m.vacateIfUnknown(slot)
+	}
 }
 
-// leftGPU notes a block that the GPU is about to drop.
+// leftGPU notes a block that the GPU is about to drop, and that RAM does not hold.
 func (m *Mirror) leftGPU(hash uint64, b *block) {
-	// It did not come from storage and is not on its way there.
-	b.source = 0
-	if b.held&inRAM != 0 {
-		return
-	}
 	m.links.depart(hash, b)
 	if b.is(unsettled) && b.doubted&inRAM != 0 && m.reset == nil {
 		m.tiers[RAM].surprised(unsettledPenalty)

@@ -41,6 +41,15 @@ func (m *Mirror) Restarted() {
 	m.Layout, m.joinedLate, m.distrusted, m.links.departed = Layout{}, false, m.distrusted&storage, departed{}
 }
 
+func (m *Mirror) storesAnOlderChunk(hashes []uint64, width int) bool {
+	for end := width - 1; end < len(hashes); end += width {
+		if b := m.blocks.find(hashes[end]); b != nil && b.doubted&b.endsChunk&inRAM != 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func (m *Mirror) survived() {
 	m.listener.Loaded(RAM, m.reset.loads)
 	m.sweep(func(_ uint64, b *block) { b.held, b.doubted = b.held|b.doubted&inRAM, b.doubted&^inRAM })

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/tierstat/tierstat/internal/tags"
 )
@@ -18,8 +19,8 @@ type table[V any] struct {
 	full    int // the len at which it grows
 	// multiplier is random, so that no pattern of hashes is slow in every run.
 	multiplier uint64
-	// prefetched keeps the compiler from dropping the loads of prefetch.
-	prefetched uint64
+	// prefetched keeps the compiler from dropping the first loads of searchAll.
+	prefetched tags.Group
 }
 
 type slot[V any] struct {
@@ -36,13 +37,8 @@ type bucket struct {
 
 const (
 	minBuckets = 8
-	// A table of up to sparseBuckets is at most half full, which keeps probes short.
-	// A larger one fills to four fifths, to save memory.
-	sparseBuckets = 1 << 12
 	// From largeBuckets on, a table grows by half rather than doubling.
 	largeBuckets = 1 << 18
-	// cachedBuckets is the most that stay in the processor's cache without help.
-	cachedBuckets = 1 << 8
 )
 
 func (t *table[V]) home(hash uint64) (at int, tag tags.Tag) {
@@ -79,6 +75,38 @@ func (t *table[V]) search(hash uint64) (slot int) {
 	return -1
 }
 
+// searchAll replaces slots with the slot of each hash, or -1. With add, it first adds those that are new.
+// One loop over all lets their cache misses overlap, and nearly every hash is settled in its home bucket.
+func (t *table[V]) searchAll(hashes []uint64, add bool, slots []int) []int {
+	for t.len+len(hashes) > t.full && add || t.full == 0 {
+		t.grow()
+	}
+	slots = slices.Grow(slots[:0], len(hashes))[:len(hashes)]
+	loaded := tags.Group(0)
+	for i, hash := range hashes {
+		at, tag := t.home(hash)
+		slots[i], loaded = at<<8|int(tag), loaded|t.buckets[at].tags
+	}
+	t.prefetched = loaded
+	for i, hash := range hashes {
+		at, tag := slots[i]>>8, tags.Tag(uint8(slots[i]))
+		b := &t.buckets[at]
+		same, free := b.tags.Matching(tag), b.tags.Free()
+		found := at*tags.Slots + same.First()
+		switch {
+		case same != 0 && t.slots[found].hash == hash:
+		case add && same == 0 && b.passed == 0 && free != 0:
+			found = t.take(at, free.First(), tag, hash)
+		case add:
+			found = t.add(hash)
+		default:
+			found = t.search(hash)
+		}
+		slots[i] = found
+	}
+	return slots
+}
+
 // find returns the value, or nil.
 func (t *table[V]) find(hash uint64) *V {
 	if slot := t.search(hash); slot >= 0 {
@@ -89,14 +117,15 @@ func (t *table[V]) find(hash uint64) *V {
 
 // put returns the value, which it first adds as zero if it is new.
 func (t *table[V]) put(hash uint64) *V {
-	if slot := t.search(hash); slot >= 0 {
-		return &t.slots[slot].value
-	}
-	return t.insert(hash)
+	found := t.add(hash)
+	return &t.slots[found].value
 }
 
-// insert adds a hash that is new.
-func (t *table[V]) insert(hash uint64) *V {
+// add returns the slot of a hash, which it first adds if it is new.
+func (t *table[V]) add(hash uint64) (slot int) {
+	if slot = t.search(hash); slot >= 0 {
+		return slot
+	}
 	if t.len >= t.full {
 		t.grow()
 	}
@@ -105,22 +134,26 @@ func (t *table[V]) insert(hash uint64) *V {
 		t.buckets[at].passed++
 		at = t.next(at)
 	}
-	b := &t.buckets[at]
-	i := b.tags.Free().First()
-	b.tags.Take(i, tag)
+	return t.take(at, t.buckets[at].tags.Free().First(), tag, hash)
+}
+
+func (t *table[V]) take(at, way int, tag tags.Tag, hash uint64) int {
+	t.buckets[at].tags.Take(way, tag)
 	t.len++
-	s := &t.slots[at*tags.Slots+i]
-	*s = slot[V]{hash: hash}
-	return &s.value
+	t.slots[at*tags.Slots+way] = slot[V]{hash: hash}
+	return at*tags.Slots + way
 }
 
 // vacate empties a slot.
 func (t *table[V]) vacate(slot int) {
-	at := slot / tags.Slots
-	for home, _ := t.home(t.slots[slot].hash); home != at; home = t.next(home) {
-		t.buckets[home].passed--
+	at := int(uint(slot) / tags.Slots)
+	// A hash that is not in its home bucket has passed the one before.
+	if at == 0 || t.buckets[at-1].passed > 0 {
+		for home, _ := t.home(t.slots[slot].hash); home != at; home = t.next(home) {
+			t.buckets[home].passed--
+		}
 	}
-	t.buckets[at].tags.Release(slot % tags.Slots)
+	t.buckets[at].tags.Release(slot & (tags.Slots - 1))
 	t.len--
 }
 
@@ -130,34 +163,12 @@ func (t *table[V]) delete(hash uint64) {
 	}
 }
 
-// prefetch loads the memory that finding or adding these hashes will need.
-// Its loads do not wait for each other, so their cache misses overlap.
-func (t *table[V]) prefetch(hashes []uint64) {
-	if len(t.buckets) <= cachedBuckets {
-		return
-	}
-	loaded := uint64(0)
-	for _, hash := range hashes {
-		at, tag := t.home(hash)
-		group := t.buckets[at].tags
-		likely := group.Matching(tag)
-		if likely == 0 {
-			likely = group.Free()
-		}
-		loaded += t.slots[at*tags.Slots+likely.First()].hash
-	}
-	t.prefetched = loaded
-}
-
 func (t *table[V]) grow() {
 	old, buckets := *t, max(minBuckets, len(t.buckets)+max(min(len(t.buckets), largeBuckets/2), len(t.buckets)/2))
 	slots := buckets * tags.Slots
 	*t = table[V]{buckets: make([]bucket, buckets), slots: make([]slot[V], slots), full: slots / 5 * 4, multiplier: rand.Uint64() | 1}
-	if buckets <= sparseBuckets {
-		t.full = slots / 2
-	}
 	for i := range old.all() {
-		*t.insert(old.slots[i].hash) = old.slots[i].value
+		*t.put(old.slots[i].hash) = old.slots[i].value
 	}
 }
 

@@ -12,6 +12,7 @@ type Tier struct {
 	Capacity int
 
 	number        int
+	in            tierSet // of this tier alone
 	held, doubted int
 	copies        table[uint64] // beyond the first
 	// peak is the most blocks that it has held. Once it evicts, that is its capacity.
@@ -38,14 +39,12 @@ type Tier struct {
 	chunking
 }
 
-func (t *Tier) set() tierSet { return 1 << (t.number & 7) }
-
 // Number returns the tier's place from the top.
 func (t *Tier) Number() int { return t.number }
 
 // empty begins again, for a tier that has no block.
 func (t *Tier) empty(incomplete bool) {
-	*t = Tier{Name: t.Name, Seen: t.Seen, Capacity: t.Capacity, number: t.number, incomplete: incomplete, suspecting: incomplete}
+	*t = Tier{Name: t.Name, Seen: t.Seen, Capacity: t.Capacity, number: t.number, in: t.in, incomplete: incomplete, suspecting: incomplete}
 }
 
 // State is how far a tier's figures can be trusted.
@@ -71,7 +70,7 @@ const enoughStrangers = 16
 
 // State returns the state of a tier, and whether that leaves the source of loads in doubt.
 func (m *Mirror) State(t *Tier) (state State, affectsLoads bool) {
-	switch contradicted := m.distrusted&t.set() != 0; {
+	switch contradicted := m.distrusted&t.in != 0; {
 	case t.overflowed || contradicted && !t.evicts && !m.SGLang:
 		state = NeverRemoves
 	case contradicted:
