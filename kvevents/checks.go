@@ -86,5 +86,6 @@ func (o *Observer) writeDoubts() {
 	sheet.Doubt("no_events", v.noEvents)
 	sheet.Doubt("write_back", o.mirror.WritesBack())
 	sheet.Doubt("few_stores", o.mirror.StoresFew())
+	sheet.Doubt("silent_engine", o.batches == 0 && o.served.totals.prompt >= enoughTokens && o.seeds.othersPublish())
 	sheet.Doubt("hash_seed", o.seeds.differ(o.mirror.JoinedLate()))
 }

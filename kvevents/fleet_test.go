@@ -183,6 +183,19 @@ func TestADecodeNodesBlocksAreNotLostToRouting(t *testing.T) {
 	assert.LessOrEqual(t, got.Value(metrics.ComputedChunks, "elsewhere"), 300.0, "only those before the first verdict")
 }
 
+func TestAMemberWithCountsButNoEventsPutsItsFleetInDoubt(t *testing.T) {
+	fleet := newFleet(t)
+	observers := members(t, fleet, 2)
+	for _, o := range observers {
+		o.SetCounters(kvevents.Counters{PromptTokens: 10_000})
+	}
+	assert.Empty(t, doubts(fleet.Stats()), "with no events at all, no figure is partial")
+	feed(t, observers[0], batch(stored("GPU", 1, 2)))
+	assert.Equal(t, []string{"silent_engine"}, doubts(fleet.Stats()))
+	feed(t, observers[1], batch(stored("GPU", 1, 2)))
+	assert.Empty(t, doubts(fleet.Stats()))
+}
+
 func TestAMemberCountsOnceAsItMovesAndReturns(t *testing.T) {
 	first, second := newFleet(t), newFleet(t)
 	o := observer(t, kvevents.Config{Fleet: first})

@@ -151,9 +151,12 @@ func TestMemoryStaysWithinASidecars(t *testing.T) {
 	for medium, c := range map[string]struct {
 		blocks uint64
 		doubts []string
-	}{"CPU": {4_000_000, []string{"no_removals"}}, "CPU_PINNED": {1_500_000, nil}} {
+	}{"CPU": {4_000_000, []string{"no_removals"}}, "CPU_PINNED": {1_500_000, []string{"missed_events"}}} {
 		before := liveBytes()
 		o := observer(t, kvevents.Config{})
+		if medium == "CPU_PINNED" {
+			o.Missed() // A late join needs the most memory.
+		}
 		for first := uint64(0); first < c.blocks; first += prompt {
 			blocks := span(first, first+prompt-1)
 			feed(t, o, pass(blocks, stored(medium).With("block_hashes", blocks).With("token_ids", []int{1})))

@@ -2,7 +2,6 @@ package kvevents
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tierstat/tierstat/internal/view"
@@ -60,11 +59,10 @@ func (o *Observer) loadNotes() []string {
 	a := o.account
 	lacked := fmt.Sprintf("The GPU lacked %s of %s", view.Counted(a.lacked, "block"), view.Counted(a.blockTokens, "token"))
 	loaded := fmt.Sprintf("%s, and %s of them were loaded from a lower tier", lacked, view.Percent(float64(a.allLoaded())/float64(a.lacked)))
-	offloads := slices.ContainsFunc(o.mirror.Tiers()[mirror.RAM:], func(t mirror.Tier) bool { return t.Seen })
 	switch {
 	case o.served.known():
 		return []string{"Tokens are the engine's own counts, and the curve's shares are of prompt tokens. " + lacked + "; below, a chunk is a block."}
-	case !offloads:
+	case !o.offloads():
 		loaded = lacked + ", and no lower tier has announced any. What a connector that sends no events loads, or a decode node receives, looks computed."
 	default:
 		loaded += ", as inferred from events."

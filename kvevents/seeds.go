@@ -12,8 +12,9 @@ import (
 // seeds notices that an engine hashes text differently from the rest of its fleet. Such
 // engines share no key, which would look like perfect routing.
 type seeds struct {
-	board *board // nil outside a fleet
-	self  *poster
+	board  *board // nil outside a fleet
+	self   *poster
+	posted bool
 }
 
 // poster is one run of one engine. Other engines read and set its flags.
@@ -32,7 +33,7 @@ type poster struct {
 type board struct {
 	mu      sync.Mutex
 	posts   [1 << 12]post
-	posters atomic.Int64
+	posters atomic.Int64 // the members that have posted
 }
 
 type post struct {
@@ -46,7 +47,9 @@ type boardKey struct{}
 func (s *seeds) join(fleet *tiering.Fleet) {
 	if s.board != nil {
 		s.self.gone.Store(true)
-		s.board.posters.Add(-1)
+		if s.posted {
+			s.board.posters.Add(-1)
+		}
 	}
 	if *s = (seeds{}); fleet == nil {
 		return
@@ -58,7 +61,6 @@ func (s *seeds) join(fleet *tiering.Fleet) {
 	}
 	s.board, _ = shared.(*board)
 	s.self = new(poster)
-	s.board.posters.Add(1)
 }
 
 // restart begins again, because a new process may have a new seed.
@@ -87,6 +89,10 @@ func (s *seeds) post(e *events.Event, first uint64) {
 	if e.HasParent {
 		p.key, p.hash = e.Parent, e.Parent
 	}
+	if !s.posted {
+		s.posted = true
+		s.board.posters.Add(1)
+	}
 	s.board.mu.Lock()
 	defer s.board.mu.Unlock()
 	if s.board.swap(p); e.Opening != 0 {
@@ -111,13 +117,18 @@ func (b *board) swap(p post) {
 	*slot = p
 }
 
+// othersPublish reports whether another member of the fleet announces its blocks.
+func (s *seeds) othersPublish() bool {
+	return s.board != nil && (s.board.posters.Load() > 1 || s.board.posters.Load() == 1 && !s.posted)
+}
+
 // enoughCompared is how many of an engine's posts must meet another's, with no hash in common, to raise a doubt.
 const enoughCompared = 500
 
 // differ reports whether the engine's hashes seem to be its own. After a late join the
 // openings of popular prompts are never seen, and having no hash in common is the only sign.
 func (s *seeds) differ(joinedLate bool) bool {
-	if s.board == nil || s.board.posters.Load() < 2 || s.self.agrees.Load() {
+	if !s.othersPublish() || s.self.agrees.Load() {
 		return false
 	}
 	return s.self.differs.Load() || joinedLate && s.self.compared >= enoughCompared

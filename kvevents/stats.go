@@ -29,9 +29,7 @@ func (o *Observer) stats() metrics.Snapshot {
 	if o.hasBlocks() {
 		o.writeContents()
 	}
-	if o.batches > 0 {
-		o.writeDoubts()
-	}
+	o.writeDoubts()
 	a.sheet.GaugeIf(a.blockTokens > 0, metrics.ChunkTokens, ledger.NoTier, float64(a.blockTokens))
 	if engine := o.engine(); engine != a.engine {
 		a.sheet.GaugeIf(false, metrics.EngineKind, ledger.NoTier, 0)
@@ -50,6 +48,11 @@ func (o *Observer) stats() metrics.Snapshot {
 // hasBlocks reports whether an event has named a block.
 func (o *Observer) hasBlocks() bool {
 	return slices.ContainsFunc(o.mirror.Tiers(), func(t mirror.Tier) bool { return t.Seen })
+}
+
+// offloads reports whether an event has named a tier below the GPU.
+func (o *Observer) offloads() bool {
+	return slices.ContainsFunc(o.mirror.Tiers()[mirror.RAM:], func(t mirror.Tier) bool { return t.Seen })
 }
 
 // engine returns the kind of engine, or what it was last taken for.
@@ -100,7 +103,7 @@ func (o *Observer) writeTokens() {
 
 func (o *Observer) writeContents() {
 	a, loaded := o.account, o.account.allLoaded()
-	served := ledger.Served{Requests: a.parts, Chunks: a.computed - min(a.computed, a.generated) + loaded, HitsLow: loaded, HitsHigh: loaded}
+	served := ledger.Served{Requests: a.parts, Chunks: a.computed - min(a.computed, a.generated) + loaded, HitsLow: loaded, HitsHigh: loaded, Apart: !o.offloads()}
 	requests, misses := a.overlap.offsets(a.standing(o.served.totals), o.mirror.JoinedLate(), a.blockTokens)
 	served.Offsets = ledger.Offsets{Requests: requests + int64(a.generated), Misses: misses + int64(a.generated), New: misses}
 	for i := range o.mirror.Tiers() {

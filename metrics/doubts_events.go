@@ -31,6 +31,9 @@ func eventChecks() []check {
 				"so loads are a lower bound until it has turned over; a replay_endpoint in --kv-events-config lets lost batches be fetched.", ""),
 	}
 	return append(checks,
+		check{name: "silent_engine", undermines: everyRemedy, spoilsCurve: true, text: func(Snapshot) string {
+			return "An engine serves prompts but sends no events, so the causes and the curve leave it out, and what it holds seems new to the others: give every engine --kv-events-config."
+		}},
 		check{name: "hash_seed", undermines: []string{routing}, text: func(s Snapshot) string {
 			return s.byEngine(
 				"The engines give the same text different hashes, or have no hash in common, so what routing costs cannot be seen: "+
@@ -70,7 +73,8 @@ func (s Snapshot) engineSetting(remedy, tier string) string {
 	case remedy == resets:
 		return s.byEngine("vLLM clears its cache when it restarts or sleeps, and on /reset_prefix_cache.", "SGLang clears its cache when it restarts or updates its weights, and on /flush_cache.")
 	case remedy == admission && tier == primaryLabel:
-		return s.byEngine("In vLLM, lower store_threshold in kv_connector_extra_config, or set offload_prompt_only to false to keep generated text.", "In SGLang, set --hicache-write-policy write_through.")
+		return s.byEngine(
+			"In vLLM's kv_connector_extra_config, lower store_threshold, set offload_prompt_only to false to keep generated text, or lower block_size to keep the ends of prompts.", "In SGLang, set --hicache-write-policy write_through.")
 	case remedy == space && tier == primaryLabel:
 		return s.byEngine("In vLLM, raise --kv-offloading-size, or cpu_bytes_to_use in kv_connector_extra_config.", "In SGLang, raise --hicache-ratio or --hicache-size.")
 	case remedy == space && tier == DeviceLabel:

@@ -39,7 +39,7 @@ const (
 
 func (l *Ledger) check(s *Sheet, served Served, today extent) {
 	w, c := &l.writer, &l.writer.checks
-	s.Doubt("curve", l.curve != nil && c.curve.fails(l, served, today))
+	s.Doubt("curve", l.curve != nil && !today.apart && c.curve.fails(l, served, today))
 	if l.config.Mirrored {
 		return
 	}

@@ -104,7 +104,7 @@ func (w *curveWriter) place(today extent) (size int64, covered bool) {
 		size = math.MaxInt64
 	}
 	// Until the largest size has filled, every larger one does the same.
-	return size, today.known && size >= depths[0] && (size <= depths[len(depths)-1] || !w.points[len(depths)-1].Filled)
+	return size, today.known && !today.apart && size >= depths[0] && (size <= depths[len(depths)-1] || !w.points[len(depths)-1].Filled)
 }
 
 func (w *curveWriter) writeIdeal(s *Sheet, size int64, requested uint64, clearedSoFar float64) {

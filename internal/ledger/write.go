@@ -21,6 +21,8 @@ type Served struct {
 	Unsized bool
 	// OtherKeys is whether the computed chunks are known not to be the requested ones.
 	OtherKeys bool
+	// Apart is whether the curve is that of a tier which the engine lacks, so that no size on it is today's cache.
+	Apart bool
 	// Offsets apply to the series, and not to the figures above.
 	Offsets Offsets
 }
@@ -58,6 +60,7 @@ func (l *Ledger) Write(s *Sheet, served Served) {
 		}
 	}
 	today := l.today(s)
+	today.apart = served.Apart
 	var skipped uint64
 	for i := range l.cores {
 		skipped += l.cores[i].skipped.Load()
@@ -82,6 +85,7 @@ type extent struct {
 	largest, total int64
 	// known is whether every tier has shown its size, and bounded whether none can grow.
 	known, bounded bool
+	apart          bool // as in Served
 }
 
 func (l *Ledger) today(s *Sheet) extent {

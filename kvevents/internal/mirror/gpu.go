@@ -27,12 +27,13 @@ func (m *Mirror) storedOnGPU(e *events.Event, hashes []uint64) {
 	}
 	// vLLM announces generated text block by block, and by default does not offload it.
 	ram, marks := &m.tiers[RAM], mark(0)
-	if len(hashes) == 1 && e.HasParent && possible == 0 && ram.Seen && !m.SGLang {
+	if len(hashes) == 1 && e.HasParent && possible == 0 && !m.SGLang {
 		marks = generated
 		m.listener.Generated()
 	} else {
 		m.listener.Lacked(hashes)
 		m.offered(len(hashes) - possible)
+		m.admitAnswer(e)
 	}
 	m.creditLoads(loaded)
 	if m.reset != nil {
@@ -62,6 +63,19 @@ func (m *Mirror) storedOnGPU(e *events.Event, hashes []uint64) {
 		m.judgeRepeats(gpu, len(hashes), repeats)
 	}
 	m.listener.Stored(GPU, hashes)
+}
+
+// admitAnswer finds the generated blocks that a new prompt continues. They are now a part of
+// a prompt, so an engine that has no RAM tier would store them if it had one.
+func (m *Mirror) admitAnswer(e *events.Event) {
+	for hash, known := e.Parent, e.HasParent && !m.tiers[RAM].Seen; known; hash, known = m.links.parentOf(hash) {
+		b := m.blocks.find(hash)
+		if b == nil || !b.is(generated) {
+			return
+		}
+		b.marks &^= generated
+		m.admitted = append(m.admitted, hash)
+	}
 }
 
 func (m *Mirror) allOnGPU(hashes []uint64) bool {

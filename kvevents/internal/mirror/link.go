@@ -35,8 +35,7 @@ type departure struct {
 
 // link records the parents of blocks that enter the GPU, if anything will need them.
 func (m *Mirror) link(e *events.Event, hashes []uint64) {
-	ram := &m.tiers[RAM]
-	if !(ram.Seen && m.mayDeduce()) && !m.mayHaveTerseChunks() {
+	if needed := m.tiers[RAM].Seen && m.mayDeduce() || m.mayHaveTerseChunks(); !needed {
 		return
 	}
 	parent := hashes[0]

@@ -38,7 +38,7 @@ type Listener interface {
 	// Lacked tells of a part of one prompt that the GPU had to get. Then Loaded and Computed
 	// tell of its blocks, but for those whose source is unknown.
 	Lacked(blocks []uint64)
-	// Generated stands for Lacked with one block of generated text. Admitted follows if a lower tier takes it.
+	// Generated stands for Lacked with one block of generated text. Admitted follows if a lower tier takes it, or would.
 	Generated()
 	Admitted(blocks []uint64)
 	Loaded(tier, blocks int)

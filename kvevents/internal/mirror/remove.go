@@ -3,7 +3,8 @@ package mirror
 // removed handles a row of removals from any tier.
 func (m *Mirror) removed(t *Tier, hashes []uint64) {
 	m.slots = m.blocks.searchAll(hashes, false, m.slots)
-	in := t.in
+	// Only terse chunks need the links of blocks that have left the GPU.
+	in, unlink := t.in, t.number == GPU && !m.mayHaveTerseChunks()
 	for i, slot := range m.slots {
 		hash := hashes[i]
 		if slot < 0 || m.blocks.slots[slot].value.known()&in == 0 {
@@ -17,6 +18,10 @@ func (m *Mirror) removed(t *Tier, hashes []uint64) {
 			m.leftGPU(hash, b)
 		case t.number == RAM && m.reset != nil && b.doubted&inRAM != 0:
 			m.survived()
+		}
+		if unlink && b.is(linked) && b.copied&onGPU == 0 {
+			b.marks &^= linked
+			m.links.parents.delete(hash)
 		}
 		if t.terse && t.chunkBlocks > 1 {
 			b.endsChunk &^= t.in
