@@ -124,6 +124,34 @@ func TestRAMThatRemovesWhatItNeverStoredIsInDoubt(t *testing.T) {
 	assert.Equal(t, []string{"missed_events"}, doubts(o.Stats()))
 }
 
+func TestAPrefixThatWasInRAMAllAlongRaisesTheDoubtAgain(t *testing.T) {
+	o := play(t, kvevents.Config{}, missed)
+	feed(t, o, pass(span(1, 4), offloaded("CPU", span(1, 4)...)), batch(removed("CPU", span(1, 4)...)))
+	require.Empty(t, doubts(o.Stats()))
+	feed(t, o, batch(stored("GPU", span(11, 20)...), offloaded("CPU", 20)))
+	assert.Equal(t, []string{"missed_events"}, doubts(o.Stats()))
+}
+
+func TestALateStoreOfADeducedPrefixIsNoSecondCopy(t *testing.T) {
+	got := play(t, kvevents.Config{}, missed, stored("GPU", 1, 2, 3, 4), offloaded("CPU", 3, 4), offloaded("CPU", 1), removed("CPU", 1)).Stats()
+	assert.Equal(t, 3.0, got.Value(metrics.TierChunks, primary))
+	assert.Equal(t, []string{"missed_events"}, doubts(got))
+}
+
+func TestRAMThatIsFullOfKnownBlocksIsComplete(t *testing.T) {
+	o := play(t, kvevents.Config{}, missed)
+	o.SetCounters(kvevents.Counters{BlockTokens: eventtest.BlockTokens, HostBlocks: 4})
+	feed(t, o, pass(span(1, 3), offloaded("CPU", 1, 2, 3)))
+	require.Equal(t, 1.0, o.Stats().Value(metrics.Incomplete, primary))
+	feed(t, o, pass(span(4, 4), offloaded("CPU", 4)))
+	assert.Zero(t, o.Stats().Value(metrics.Incomplete, primary))
+}
+
+func TestSGLangsAdaptersAreNoticedOnTheGPUAlone(t *testing.T) {
+	prompt := eventtest.Encode(1.75e9, list{list{"BlockStored", list{int64(math.MinInt64)}, nil, list{1}, 1, nil, "GPU"}})
+	assert.Equal(t, []string{"repeated_stores"}, doubts(observer(t, kvevents.Config{}, prompt, prompt).Stats()))
+}
+
 // without returns a stream that lacks some of its events.
 func without(tb testing.TB, batches [][]byte, unwanted func(e event) bool) (rest [][]byte) {
 	tb.Helper()

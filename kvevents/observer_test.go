@@ -260,7 +260,15 @@ func TestRules(t *testing.T) {
 			},
 			figures{"computed new": 4, "loaded 0:primary": 4, "holds device": 4, "holds 0:primary": 4, "incomplete 0:primary": 1},
 		},
-		"unless it has just been removed": {
+		"what RAM takes from an incomplete GPU did not come from storage": {
+			[]event{missed, offloaded("CPU", 1), stored("GPU", 1)},
+			figures{"loaded 0:primary": 1, "holds device": 1, "holds 0:primary": 1, "incomplete 0:primary": 1, "incomplete device": 1},
+		},
+		"nor did a block that the GPU turns out to have held": {
+			[]event{stored("GPU", 9), removed("GPU", 9), offloaded("CPU", 1), removed("GPU", 1), stored("GPU", 1)},
+			figures{"computed new": 1, "loaded 0:primary": 1, "holds device": 1, "holds 0:primary": 1},
+		},
+		"a prefix that the tier has just removed is not in it": {
 			[]event{missed, stored("GPU", 1, 2, 3, 4), removed("CPU", 2), offloaded("CPU", 3, 4)},
 			figures{"computed new": 4, "holds device": 4, "holds 0:primary": 2, "incomplete 0:primary": 1, "incomplete device": 1},
 		},

@@ -83,7 +83,7 @@ var setUpDoubts = map[string]string{
 }
 
 func TestWholeRecordingsAgreeWithTheirEngines(t *testing.T) {
-	// This engine counted a load of two blocks that left no event.
+	// This engine loaded two blocks that its GPU held already.
 	unseenTokens := map[string]float64{"affine-0": 32}
 	// SGLang announces nothing when it computes a block that RAM holds, and its adapters share hashes.
 	unseenOnGPU := map[string]float64{"sglang-p1-write-through": 9, "sglang-p64-agents-write-back": 6, "sglang-lora-minimal": 4}

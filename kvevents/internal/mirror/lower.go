@@ -70,20 +70,10 @@ func (m *Mirror) findSource(hash uint64, b *block) {
 	switch holders := b.known() & storage; {
 	case holders != 0:
 		b.source = uint8(holders.first())
-	case m.tiers[GPU].incomplete && !m.promotes():
+	case m.tiers[GPU].incomplete:
 		return // The GPU may well have it.
 	default:
 		b.source = uint8(m.SomeStorage())
 	}
 	m.tiers[b.source].promotes = true
-}
-
-// promotes reports whether a block has ever entered RAM from storage.
-func (m *Mirror) promotes() bool {
-	for i := firstStorage; i < m.used; i++ {
-		if m.tiers[i].promotes {
-			return true
-		}
-	}
-	return false
 }
