@@ -12,6 +12,9 @@ type served struct {
 	latest Counters // its Time is zero until the first reading
 	totals tokens
 	cached [mirror.MaxTiers]uint64 // by the mirror's tiers
+	// These are the parts of them that came with the first reading.
+	pastPrompt uint64
+	pastCached [mirror.MaxTiers]uint64
 }
 
 // tokens are totals of the engine's counts. lower came from below the GPU.
@@ -52,6 +55,7 @@ func (c Counters) since(earlier Counters) (added Counters, restarted bool) {
 func (o *Observer) takeCounters(c Counters) {
 	s, a, m := &o.served, o.account, o.mirror
 	added, restarted := c.since(s.latest)
+	first := !s.known()
 	// Events can say where tokens came from only if they cover the same time.
 	covered := a.lacked > 0 && (s.known() || !m.JoinedLate())
 	if restarted && a.lacked == 0 {
@@ -85,6 +89,9 @@ func (o *Observer) takeCounters(c Counters) {
 		s.cached[mirror.RAM] += added.ExternalTokens // Events miss a few loads.
 	} else {
 		s.credit("external", added.ExternalTokens, m)
+	}
+	if first {
+		s.pastPrompt, s.pastCached = s.totals.prompt, s.cached
 	}
 }
 

@@ -80,6 +80,7 @@ func (o *Observer) writeTokens() {
 	a, s := o.account, &o.served
 	if s.known() {
 		a.sheet.Variant(metrics.PromptTokens, ledger.NoTier, metrics.DefaultClass).Total = wide.From(s.totals.prompt)
+		a.sheet.Cell(metrics.PastPromptTokens, ledger.NoTier).Total = wide.From(s.pastPrompt)
 	}
 	for i := range o.mirror.Tiers() {
 		t, tier := &o.mirror.Tiers()[i], ledger.TierAt(i)
@@ -90,6 +91,9 @@ func (o *Observer) writeTokens() {
 		}
 		if known {
 			a.sheet.Variant(metrics.CachedTokens, tier, metrics.DefaultClass).Total = wide.From(tokens)
+		}
+		if s.pastCached[i] > 0 {
+			a.sheet.Cell(metrics.PastCachedTokens, tier).Total = wide.From(s.pastCached[i])
 		}
 		if !t.Seen {
 			// Of a tier that sends no events, the ledger has nothing to write.

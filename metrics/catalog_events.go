@@ -13,4 +13,12 @@ var (
 		Label: "kind", Variants: []string{"vllm", "sglang"},
 		Help: "1 for the kind of engine that is watched, whose settings the findings name.",
 	})
+	PastPromptTokens = define(Description{
+		Name: ownPrefix + "past_prompt_tokens_total", Kind: KindCounter, Unit: perToken, Appears: onEvents,
+		Help: "The part of the prompt tokens that a watched engine had counted before it was first read.",
+	})
+	PastCachedTokens = define(Description{
+		Name: ownPrefix + "past_cached_tokens_total", Kind: KindCounter, Unit: perToken, Tiers: DeviceAndTiers, Appears: onEvents,
+		Help: "The same part of the cached tokens.",
+	})
 )

@@ -61,7 +61,7 @@ func (v *visit) fill(d *view.Document) (status int) {
 	counted := v.chooseWindow(past, total)
 	shown := parts.Of(series.Set(counted))
 
-	if d.Subtitle = covered(counted); v.window.span == forever && hasPast(total) {
+	if d.Subtitle = covered(counted); v.window.span == forever && total.Value(metrics.PastPromptTokens) > 0 {
 		d.Subtitle += " · tokens count from each engine's own start"
 	}
 	d.Add(v.windowLinks(), view.Facts{Headline: true, Items: []view.Fact{shown.Headline()}})

@@ -122,8 +122,11 @@ func (h history) bytes() (size int) {
 // empty if the window has no frame to count from.
 func (h history) counted(w window, now time.Duration, total metrics.Snapshot) metrics.Snapshot {
 	young := total.End().Sub(total.Start()) <= w.span && (len(h.frames) == 0 || now-h.frames[0].at <= w.span)
-	if w.span == forever || young && !hasPast(total) {
+	if w.span == forever {
 		return total
+	}
+	if young {
+		return withoutPast(total)
 	}
 	firsts := h.firsts(w, now)
 	// The window begins within its first step, and either end of that step may be nearer.
@@ -138,20 +141,14 @@ func (h history) counted(w window, now time.Duration, total metrics.Snapshot) me
 	return metrics.Snapshot{}
 }
 
-// hasPast reports whether a snapshot holds a watched engine's own token counts. Those
-// begin when the engine started, which may be weeks before the snapshot did.
-func hasPast(s metrics.Snapshot) bool {
-	return s.Value(metrics.EngineKind) > 0 && slices.ContainsFunc(series.Set(s).IDs(), func(id series.ID) bool { return metrics.Metric(id.Metric) == metrics.PromptTokens })
-}
-
 // between returns what was counted from one total to a later one. That is unknown if the
 // later one neither continues the earlier nor began after it, as when a sum loses a member,
-// and if an engine's past arrived in between.
+// and if an engine's own counts took the place of those that its events implied.
 func between(earlier, later metrics.Snapshot) (since metrics.Snapshot, known bool) {
 	// Like a frame, the later one must forget which tracker it came from, so that only times and counts decide.
 	set := series.Set(later)
 	since = metrics.Snapshot(series.NewSet(set.IDs(), set.Cells(), later.Start(), later.End())).Minus(earlier)
-	return since, !since.Start().Before(earlier.End()) && (hasPast(earlier) || !hasPast(later))
+	return withoutPast(since), !since.Start().Before(earlier.End()) && (enginesCount(earlier) || !enginesCount(later))
 }
 
 // timeline returns a window's steps up to now. began is when the handler started.

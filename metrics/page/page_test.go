@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -174,6 +175,37 @@ func TestAWatchedEnginesPastIsNotTheLastFiveMinutes(t *testing.T) {
 		assert.Equal(t, "10.0%", hitRate(h, ""))
 		assert.Equal(t, "90.0%", hitRate(h, "window=all"))
 		assert.NotContains(t, found(h, "", `device </i><b>([\d.]+)%`), "90.0")
+	})
+}
+
+func TestAnOldEngineJoinsAFleetWithoutItsPast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fleet, err := tiering.NewFleet(tiering.FleetConfig{})
+		require.NoError(t, err)
+		h := NewHandler(t.Context(), fleet, Options{})
+		// Each engine had hit 90% before it was watched, and hits 10% now.
+		var counts []*kvevents.Counters
+		var observers []*kvevents.Observer
+		for range 3 {
+			observer, err := kvevents.NewObserver(kvevents.Config{Fleet: fleet})
+			require.NoError(t, err)
+			counts = append(counts, &kvevents.Counters{Engine: kvevents.VLLM, PromptTokens: 1e9, DeviceTokens: 6e8, HostTokens: 3e8})
+			observers = append(observers, observer)
+			for poll := range 50 {
+				time.Sleep(3 * time.Second)
+				for i, c := range counts {
+					observers[i].SetCounters(*c)
+					c.PromptTokens, c.DeviceTokens = c.PromptTokens+100, c.DeviceTokens+10
+				}
+				if len(observers) > 1 && poll%49 == 0 {
+					assert.Equal(t, []string{"10.0%", "10.0%", "90.0%"}, []string{hitRate(h, "window=5m"), hitRate(h, "window=1h"), hitRate(h, "window=all")})
+				}
+			}
+		}
+		assert.Equal(t, []string{"29,700"}, found(h, "window=1h", `of ([\d,]+) prompt tokens`), "no token since is lost")
+		assert.Equal(t, []string{"10.0"}, slices.Compact(found(h, "window=1h", `device </i><b>([\d.]+)%`)))
+		observers[2].LeaveFleet()
+		assert.Equal(t, "10.0%", hitRate(h, "window=5m"))
 	})
 }
 
