@@ -73,10 +73,10 @@ func (d Description) LabelNames() []string {
 }
 
 // HostLabel returns the name under which one of the host's constant labels goes
-// on this metric. A host may have its own use for the words class, cause and
+// on this metric. A host may have its own use for words such as class and
 // reason, so where they clash its label gets the prefix that Prometheus would give it.
 func (d Description) HostLabel(name string) string {
-	if name == d.Label && (name == "class" || name == "cause" || name == "reason") {
+	if name == d.Label && slices.Contains([]string{"class", "cause", "reason", "check", "remedy"}, name) {
 		return "exported_" + name
 	}
 	return name
