@@ -32,8 +32,6 @@ type rows[R interface{ held() bool }] struct {
 	times    []time.Duration // width for each row
 	width    int
 	inserted uint32
-	// prefetched keeps the compiler from dropping the loads of prefetch.
-	prefetched uint64
 }
 
 type row[R any] struct {
@@ -57,25 +55,6 @@ func (r *rows[R]) find(hash uint64) int {
 		r.all[i].recent = r.inserted
 	}
 	return i
-}
-
-// densest is the coarsest sample of which a call has enough keys to prefetch.
-const densest = 3
-
-// prefetch overlaps the cache misses that following these keys would cause one after another.
-func (r *rows[R]) prefetch(keys *sample.Picks) {
-	if r.all == nil || r.shift.Load() > densest {
-		return
-	}
-	loaded := uint64(0)
-	for _, hash := range keys.All() {
-		loaded += r.index.Prefetch(hash)
-	}
-	for _, hash := range keys.All() {
-		i := r.index.Likely(hash)
-		loaded += r.index.Hashes[:cap(r.index.Hashes)][i] + uint64(r.all[i].recent) + uint64(r.times[i*r.width])
-	}
-	r.prefetched = loaded
 }
 
 // follow is find, but adds a row for a new key. It returns -1 for a key outside the sample.

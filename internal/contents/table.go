@@ -120,7 +120,6 @@ func (t *Table) Touch(keys *sample.Picks) {
 	}
 	now := t.time()
 	t.mu.Lock()
-	t.rows.prefetch(keys)
 	for _, hash := range keys.All() {
 		if i := t.rows.find(hash); i >= 0 {
 			t.rows.all[i].of.touched = [2]uint32{uint32(now), uint32(now >> 32)}
@@ -154,7 +153,6 @@ func (t *Table) Set(tier int, keys []uint64, state State) {
 			t.moment.Store(t.now.moment)
 		}
 	}
-	t.rows.prefetch(&picks)
 	for _, hash := range picks.All() {
 		if p := t.probes.find(hash); p != nil {
 			p.set(tier, state, &t.now)

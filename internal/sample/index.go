@@ -71,13 +71,6 @@ func (x *Index) Prefetch(hash uint64) uint64 {
 	return uint64(g.tags) + uint64(g.rows[tags.Slots-1]) // A group may lie in two cache lines.
 }
 
-// Likely returns the row that hash has if it has one, nearly always. It takes no branch.
-func (x *Index) Likely(hash uint64) (row int) {
-	i, tag := x.locate(hash)
-	g := &x.groups[i]
-	return int(g.rows[g.tags.Matching(tag).First()])
-}
-
 // Rebuild indexes Hashes, which are distinct, and makes room for so many rows in all.
 func (x *Index) Rebuild(rows int) {
 	if rows == cap(x.Hashes) {
