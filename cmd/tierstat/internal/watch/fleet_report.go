@@ -42,7 +42,7 @@ func printFleet(out io.Writer, f *fleet, engines []standing) {
 	if left := len(engines) - present; left > 0 {
 		heading += fmt.Sprintf("; %s left, and their counts stay", view.Count(left))
 	}
-	stats, lead := f.Stats(), view.Sentence{Text: partialView(engines)}
+	stats, lead := f.Stats(), view.Sentence{}
 	if !engines[0].counts() {
 		lead.Text = eventsAlone
 	}

@@ -78,11 +78,11 @@ func TestALargeFleetListsTheEnginesThatStandOut(t *testing.T) {
 }
 
 func TestAFleetSaysWhenSomeOfItsEnginesSendNoEvents(t *testing.T) {
-	w := watcherOf(t, sample{model: "m", prompt: 16, blockTokens: 16}, sample{model: "m", prompt: 16}, sample{model: "m"})
+	w := watcherOf(t, sample{model: "m", prompt: 16, blockTokens: 16}, sample{model: "m"})
+	w.roster.all()[1].count(kvevents.Counters{Engine: kvevents.VLLM, BlockTokens: 16, PromptTokens: 1_000_000})
 	var report strings.Builder
 	w.printReport(&report)
-	assert.Contains(t, report.String(), "Events come from only 1 of the fleet's 2 busy engines")
-	assert.Contains(t, w.pageNotices()[0], "only 1 of")
+	assert.Regexp(t, `(?s)^== Fleet.*doubt \(silent_engine\).*\ne01.*doubt: silent_engine`, report.String())
 }
 
 func TestThePagesTotalLeavesOutEnginesWithoutAHitRate(t *testing.T) {

@@ -55,22 +55,6 @@ func (w *watcher) notices() []string {
 	return notices
 }
 
-// partialView says so if only some of a fleet's busy engines send events.
-func partialView(members []standing) string {
-	heard, unheard := 0, 0
-	for _, s := range members {
-		if s.received.Load() > 0 {
-			heard++
-		} else if !s.left && s.counters.PromptTokens > 0 {
-			unheard++
-		}
-	}
-	if heard == 0 || unheard == 0 {
-		return ""
-	}
-	return fmt.Sprintf("Events come from only %d of the fleet's %d busy engines, so routing may cost much more than is shown.", heard, heard+unheard)
-}
-
 // whySilent says what to check if no batch has arrived.
 func (s *source) whySilent() string {
 	if s.heard.Load() {

@@ -66,11 +66,6 @@ func (w *watcher) total() metrics.Snapshot {
 
 func (w *watcher) pageNotices() []string {
 	notices, l := w.notices(), w.lineup()
-	for _, f := range l.fleets {
-		if text := partialView(l.members[f]); text != "" {
-			notices = append(notices, f.name+": "+text)
-		}
-	}
 	groups := l.groups()
 	switch inTotal := summed(groups); {
 	case len(inTotal) < len(groups):
