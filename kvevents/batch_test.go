@@ -120,7 +120,10 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 	var batches [][]byte
 	for i := range uint64(2000) {
 		prompt, old := span(i*blocks, (i+1)*blocks-1), span((i+2000-kept)%2000*blocks, ((i+2000-kept)%2000+1)*blocks-1)
-		batches = append(batches, batch(removed("GPU", old...), stored("GPU", prompt...), removed("CPU", old...), offloaded("CPU", prompt...)))
+		batches = append(batches, batch(
+			removed("GPU", old...), stored("GPU").With("block_hashes", prompt).With("token_ids", span(1, eventtest.BlockTokens)),
+			removed("CPU", old...), offloaded("CPU").With("block_hashes", prompt),
+		))
 	}
 	o := observer(t, kvevents.Config{CurveBlocks: []int{1000}}, slices.Repeat(batches, 3)...)
 	next := 0

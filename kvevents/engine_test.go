@@ -147,6 +147,7 @@ func TestModelEnginesOfOtherShapes(t *testing.T) {
 	} {
 		for _, reset := range []string{"none", "gpu", "all"} {
 			t.Run(fmt.Sprintf("%+v reset %s", s, reset), func(t *testing.T) {
+				t.Parallel()
 				e := &engine{shape: s, chunks: map[uint64][]uint64{}}
 				random, chats := rand.New(rand.NewPCG(uint64(seed), 0)), make([][]uint64, 25)
 				e.converse(random, 200, chats)

@@ -429,6 +429,7 @@ func TestStatsMayBeReadWhileBatchesArrive(t *testing.T) {
 
 // Events that no engine would send, such as prompts that loop, must still give sane figures.
 func TestAnyOrderOfEventsKeepsTheFiguresSane(t *testing.T) {
+	t.Parallel()
 	const hashes = 24
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))

@@ -55,7 +55,7 @@ func TestARedactedBatchKeepsItsTimeAndRankButNoText(t *testing.T) {
 		assert.Equal(t, keepsHash, bytes.Contains(payload, binary.BigEndian.AppendUint64(nil, hash)))
 		var b kvevents.Batch
 		require.NoError(t, b.Decode(payload))
-		assert.EqualValues(t, 1750000000250, b.Time().UnixMilli())
+		assert.Equal(t, int64(1750000000250), b.Time().UnixMilli())
 		assert.Equal(t, 3, b.Rank())
 	}
 }
