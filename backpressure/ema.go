@@ -39,6 +39,7 @@ type EMA struct {
 	probes   probes
 	burstEnd time.Time // zero while the backlog is harmless
 	holding  bool
+	heldAt   time.Time // when a store last found the backlog held
 }
 
 // Local returns a detector for a local disk: High is 0.010 s/MiB, and Low 0.002.
@@ -118,7 +119,11 @@ func (e *EMA) hold(size float64, silence time.Duration, now time.Time) bool {
 	if size < 1 {
 		return false
 	}
-	e.holding = e.holding || silence >= e.config.MinStall || now.After(e.burstEnd)
+	// A backlog that is back so soon after a hold is a lasting overload, and not a burst.
+	again := !e.heldAt.IsZero() && now.Sub(e.heldAt) < burstTime
+	if e.holding = e.holding || again || silence >= e.config.MinStall || now.After(e.burstEnd); e.holding {
+		e.heldAt = now
+	}
 	return e.holding
 }
 

@@ -170,6 +170,15 @@ func TestPromiseThatAnOverloadedQueueSettlesAndStaysBusy(t *testing.T) {
 	})
 }
 
+func TestPromiseThatAnOverloadWhichDrainsByChanceIsNoNewBurst(t *testing.T) {
+	forEachWorld(t, "% pinned", func(w *world) float64 {
+		w.holds, w.rate = w.between(200, 400), w.between(200, 400)
+		perSecond := w.rate * w.between(0.8, 0.92)
+		_, pinned := w.overload(w.queue(1, perSecond), perSecond, w.rate-perSecond)
+		return pinned
+	})
+}
+
 func TestPromiseThatOverloadedWorkersWithQueuesOfTheirOwnSettle(t *testing.T) {
 	forEachWorld(t, "% pinned", func(w *world) float64 {
 		w.holds = w.between(200, 3000)
@@ -187,8 +196,7 @@ func TestPromiseThatOverloadedWorkersWithQueuesOfTheirOwnSettle(t *testing.T) {
 
 func TestPromiseThatOneSlowDiskAmongFastOnesSettles(t *testing.T) {
 	forEachWorld(t, "% pinned", func(w *world) float64 {
-		// In less RAM, chance alone drains the backlog to 5% now and then, which allows a burst.
-		w.holds, w.rate = w.between(400, 2000), w.between(20, 200)
+		w.holds, w.rate = w.between(200, 2000), w.between(20, 200)
 		disks := int(w.between(2, 16))
 		offered := w.rate / float64(disks)
 		perSecond := w.between(max(slowestQueue, offered/20), offered*0.7)

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/tierstat/tierstat/internal/view"
 )
@@ -11,7 +12,7 @@ func (e evidence) sentence(l lead) string {
 	if e.Value(PromptTokens) == 0 {
 		rate = "the share of the requested chunks that hit"
 	}
-	return fmt.Sprintf("%s, so %s would add %s %.1f points to %s.", e.about(l.chunks, l.seen), l.change, l.bound, 100*e.inTokens(l.gain), rate)
+	return fmt.Sprintf("%s, so %s would add %s %s to %s.", e.about(l.chunks, l.seen), l.change, l.bound, strings.TrimPrefix(view.Points(e.inTokens(l.gain)), "+"), rate)
 }
 
 func (e evidence) about(chunks float64, seen string) string {
