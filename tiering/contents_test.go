@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tierstat/tierstat/internal/testkit/testenv"
 	"github.com/tierstat/tierstat/lookup"
 	"github.com/tierstat/tierstat/metrics"
 	"github.com/tierstat/tierstat/tiering"
@@ -171,6 +172,7 @@ func (m *modelCache) request(text int, loadFails bool) {
 }
 
 func TestCausesAreCloseToAnExactModel(t *testing.T) {
+	testenv.WithoutRace(t)
 	// Each run moves about a million keys, so the largest tiers fill only in part.
 	for seed, primary := range []int{100, 3000, 40_000, 1_000_000, 10_000_000} {
 		t.Run(fmt.Sprint(primary), func(t *testing.T) {
@@ -250,6 +252,7 @@ func TestWhatAVeryLargeTierHoldsIsNotForgotten(t *testing.T) {
 }
 
 func TestTheCurveAndTheCausesStayUnderEightMiB(t *testing.T) {
+	testenv.WithoutRace(t)
 	for _, change := range []func(*tiering.Config){withPrimary(100), withPrimary(8000), withPrimary(16_000_000), withCurve(1, 1<<30)} {
 		tracker, keys := newTracker(t, change), make([]lookup.Key, 5000)
 		require.Less(t, heapGrowth(tracker, func() {
@@ -259,6 +262,10 @@ func TestTheCurveAndTheCausesStayUnderEightMiB(t *testing.T) {
 				}
 				touch(tracker, keys)
 				tracker.ChunksStored(text%4-1, keys) // The host forgets to report any loss.
+				serve(tracker, tiering.Reuse{Computed: keys})
+				if text == 20 {
+					tracker.TierCleared(2)
+				}
 			}
 		}), int64(8<<20))
 	}

@@ -125,6 +125,7 @@ func prompt(text, length int) []lookup.Key {
 }
 
 func TestTheCurveIsCloseToAnExactSimulation(t *testing.T) {
+	testenv.WithoutRace(t)
 	for name, next := range map[string]func(int, *rand.Rand) []lookup.Key{
 		"a few hot prefixes": func(i int, r *rand.Rand) []lookup.Key {
 			return append(prompt(i%3, 16), prompt(3+3*r.IntN(8000)+i%3, 8)...)
@@ -235,6 +236,7 @@ func TestInEveryWindowTheCurveRisesWithSizeAndStaysWithinBounds(t *testing.T) {
 }
 
 func TestAnyRequestsAndSizesLeaveTheCurveSound(t *testing.T) {
+	testenv.WithoutRace(t)
 	for _, sizes := range [][]int{{1}, {1, math.MaxInt}, {math.MaxInt}, {3000, 1 << 20, 1 << 30}, {}} {
 		tracker := newTracker(t, withCurve(sizes...))
 		for _, keys := range [][]lookup.Key{nil, make([]lookup.Key, 70_000), prompt(1, 300_000), prompt(1, 300_000), {5, 5, 6, 5}} {

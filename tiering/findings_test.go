@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tierstat/tierstat/internal/testkit/testenv"
 	"github.com/tierstat/tierstat/jobs"
 	"github.com/tierstat/tierstat/lookup"
 	"github.com/tierstat/tierstat/metrics"
@@ -199,6 +200,7 @@ func warm(tracker *tiering.MetricsTracker, keys int) {
 }
 
 func TestAFewHotPromptsGetTheirCauseOnAWarmTracker(t *testing.T) {
+	testenv.WithoutRace(t)
 	for _, primary := range []int{5000, 10_000_000} {
 		t.Run(fmt.Sprint(primary), func(t *testing.T) {
 			t.Parallel()
@@ -232,6 +234,7 @@ func TestAFewHotPromptsGetTheirCauseOnAWarmTracker(t *testing.T) {
 }
 
 func TestAWindowsCurveIsCloseOrLeftOut(t *testing.T) {
+	testenv.WithoutRace(t)
 	tracker, random, shown := newTracker(t, withPrimary(65_536)), rand.New(rand.NewPCG(1, 1)), 0
 	for seed := range 20 {
 		warm(tracker, 100_000)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tierstat/tierstat/internal/testkit/testenv"
 	"github.com/tierstat/tierstat/lookup"
 	"github.com/tierstat/tierstat/metrics"
 	"github.com/tierstat/tierstat/tiering"
@@ -92,6 +93,7 @@ func (f *exactFleet) lose(m *exactMember, texts []int, cause string) {
 }
 
 func TestAFleetsCausesAndCurveAreCloseToAnExactModel(t *testing.T) {
+	testenv.WithoutRace(t)
 	for _, c := range []struct{ members, size, length, requests int }{{2, 1000, 20, 8000}, {16, 5000, 50, 6000}, {256, 1000, 40, 6000}, {2, 1_000_000, 1000, 3000}} {
 		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
 			t.Parallel()
@@ -173,6 +175,7 @@ func causeInFleet(own string, holders int, lastLoss string) string {
 }
 
 func TestAFleetStaysUnderSixteenMiBAsMembersComeAndGo(t *testing.T) {
+	testenv.WithoutRace(t)
 	fleet, join := newFleet(t)
 	require.Less(t, heapGrowth(newTracker(t), func() {
 		for i := range 70 {

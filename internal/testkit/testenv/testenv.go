@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"testing"
 )
 
@@ -35,4 +37,13 @@ func Trace(tb testing.TB, name string) string {
 		tb.Skipf("needs %s from FAST25-release/traces in github.com/kvcache-ai/Mooncake; set TIERSTAT_TRACES to the absolute path of its folder", file)
 	}
 	return filepath.Join(dir, file)
+}
+
+// WithoutRace skips the test under the race detector. It is for a test that feeds millions
+// of keys from one goroutine, which the detector only makes ten times slower.
+func WithoutRace(tb testing.TB) {
+	tb.Helper()
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		tb.Skip("runs without -race, as .ci/run does too")
+	}
 }
