@@ -60,8 +60,9 @@ func (t *Table) Compute(core int, keys []uint64, looked Moment) {
 	// Each key names its prefix, so a probe speaks for the keys before it.
 	var last *probe
 	var lastCause State
-	covered := 0
+	covered, memo := 0, t.newMemo(core, keys)
 	for place, hash := range picks.All() {
+		memo.add(keys[place])
 		if p := t.probes.find(hash); p != nil {
 			lastCause, _ = p.compute(looked, &t.now)
 			t.guess(&picks, covered, place+1, lastCause, looked)
@@ -77,13 +78,13 @@ func (t *Table) Compute(core int, keys []uint64, looked Moment) {
 		if sure == 0 {
 			last.follow(keys[covered : covered+possible])
 		} else {
-			t.probes.add(keys[covered+sure-1:covered+possible], &t.now)
+			t.probes.add(keys[covered+sure-1:covered+possible], &t.now, memo)
 		}
 		covered, rest = covered+possible, pastEdge
 	}
 	t.guess(&picks, covered, len(keys), rest, looked)
 	if t.probes != nil && leavesProbes {
-		t.probes.cover(keys[covered:], last == nil, &t.now)
+		t.probes.cover(keys[covered:], last == nil, &t.now, memo)
 	}
 	t.mu.Unlock()
 }

@@ -86,7 +86,7 @@ func (p *probes) clear(tier int, state State, now *present) {
 }
 
 // add makes a probe of the first of some keys whose slot can be had. The rest are its span.
-func (p *probes) add(keys []uint64, now *present) {
+func (p *probes) add(keys []uint64, now *present, memo *memo) {
 	for place := range min(len(keys), lives+1) {
 		hash := sample.Hash(keys[place])
 		s := &p.slots[sample.FilterSlot(hash)]
@@ -98,12 +98,13 @@ func (p *probes) add(keys []uint64, now *present) {
 		s.computed, s.awaited, s.taken = now.call, true, true
 		s.follow(keys[place+1:])
 		p.filter.Put(hash)
+		memo.add(keys[place])
 		return
 	}
 }
 
 // cover leaves probes among keys that have none. start is whether they begin a computation.
-func (p *probes) cover(keys []uint64, start bool, now *present) {
+func (p *probes) cover(keys []uint64, start bool, now *present, memo *memo) {
 	if len(keys) == 0 {
 		return
 	}
@@ -114,11 +115,11 @@ func (p *probes) cover(keys []uint64, start bool, now *present) {
 		step := (end - 2 + spread) / spread
 		first = 1 + int(sample.Hash(uint64(now.call))>>32*uint64(step)>>32)
 		for at := first; at < end; at += step {
-			p.add(keys[at:min(at+step, end)], now)
+			p.add(keys[at:min(at+step, end)], now, memo)
 		}
 	}
 	if start && first > 0 {
-		p.add(keys[:first], now)
+		p.add(keys[:first], now, memo)
 	}
-	p.add(keys[end:], now)
+	p.add(keys[end:], now, memo)
 }

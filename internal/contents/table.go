@@ -59,6 +59,7 @@ type Table struct {
 	crowd  int
 	now    present
 	rows   rows[sampled]
+	memos  [Cores]memo
 	probes *probes
 	shared *Shared // nil outside a fleet
 	tally  Tally
@@ -136,7 +137,11 @@ func (t *Table) Set(tier int, keys []uint64, state State) {
 	for was := t.inUse.Load(); state == Held && int(was) <= tier; was = t.inUse.Load() {
 		t.inUse.CompareAndSwap(was, uint32(tier+1))
 	}
-	picks := sample.Pick(keys, t.Shift(), t.filter.Load(), sample.Room(len(keys)))
+	chunks, filter := len(keys), t.filter.Load()
+	if state == Held && chunks >= memoFrom && filter != nil {
+		keys = t.followedAmong(keys, new([memoKeys]uint64))
+	}
+	picks := sample.Pick(keys, t.Shift(), filter, sample.Room(len(keys)))
 	if !picks.Any() {
 		return
 	}
@@ -147,7 +152,7 @@ func (t *Table) Set(tier int, keys []uint64, state State) {
 	t.lock()
 	t.now.inUse = uint16(t.inUse.Load())
 	if state == Held {
-		t.tiers[tier].LargestStore = max(t.tiers[tier].LargestStore, len(keys))
+		t.tiers[tier].LargestStore = max(t.tiers[tier].LargestStore, chunks)
 		if tier < upperTiers {
 			t.now.moment++
 			t.moment.Store(t.now.moment)
