@@ -22,6 +22,8 @@ type servedTotals struct {
 	paired, strangers uint64
 	// These are the hits of the touched ones among them, which give the size of a chunk.
 	hitTokens, hitChunks uint64
+	// tightest has the most tokens that a chunk can have, by the computed parts so far.
+	tightest text
 }
 
 // drain moves the counts of from into s.
@@ -35,12 +37,28 @@ func (s *servedTotals) drain(from *servedTotals) {
 	*from = servedTotals{}
 }
 
-// text is some tokens and the chunks that hold them. The last chunk may be short or left out.
+// text is some tokens and the chunks that hold them. The last chunk may be short or left
+// out, and the first may have been served in part.
 type text struct{ tokens, chunks float64 }
+
+// whole returns the fewest of its chunks that are full.
+func (a text) whole() float64 { return a.chunks - 2 }
 
 // agrees reports whether one size of chunk fits both texts.
 func (a text) agrees(b text) bool {
-	return a.tokens*(b.chunks-1) <= b.tokens*(a.chunks+1) && b.tokens*(a.chunks-1) <= a.tokens*(b.chunks+1)
+	return a.tokens*b.whole() <= b.tokens*(a.chunks+1) && b.tokens*a.whole() <= a.tokens*(b.chunks+1)
+}
+
+// fitsHits is sharper than agrees for a hit of one chunk, such as a short system prompt.
+// Chunks that hit are whole, so they have a chunk's tokens, and so many tokens are a chunk.
+func (s *servedTotals) fitsHits(hit, rest, prompt text) bool {
+	if rest.whole() > 0 && (s.tightest.chunks == 0 || rest.tokens*s.tightest.chunks < s.tightest.tokens*rest.whole()) {
+		s.tightest = text{rest.tokens, rest.whole()}
+	}
+	if hit.chunks == 0 {
+		return hit.tokens == 0 || hit.tokens*s.tightest.chunks < 0.95*s.tightest.tokens || s.tightest.chunks == 0
+	}
+	return 2*hit.tokens*(prompt.chunks+1) >= hit.chunks*prompt.tokens
 }
 
 // noteServed needs the shard's lock.
@@ -79,12 +97,12 @@ func (s *requestState) noteServed(tokens, cached int, keys []lookup.Key) {
 		return
 	}
 	sh.lastText = this
-	hits := 0
+	hits, fits := 0, this.agrees(other)
 	if touched && computed > 0 {
 		hits = max(0, s.chunks-computed)
+		fits = totals.fitsHits(text{float64(cached), float64(hits)}, this, other) && fits
 	}
-	// Chunks that hit are whole, so even one of them says how many tokens were cached.
-	if totals.compared++; !this.agrees(other) || 2*float64(cached)*(other.chunks+1) < float64(hits)*other.tokens {
+	if totals.compared++; !fits {
 		totals.conflicts++
 	} else if hits > 0 {
 		totals.hitTokens, totals.hitChunks = totals.hitTokens+uint64(cached), totals.hitChunks+uint64(hits)

@@ -73,6 +73,30 @@ func TestEachWiringMistakeRaisesADoubtThatNamesTheCall(t *testing.T) {
 	}
 }
 
+func TestAHitOfOneChunkIsEnoughToShowAMistake(t *testing.T) {
+	for _, m := range []mistake{"", "Reuse in chunks", "the whole prompt as Computed", "Touch with the misses"} {
+		h, text := newHost(t, 0, 2000, 0), 0
+		h.mistakes = []mistake{m}
+		stats := h.run(300, func() []lookup.Key { text++; return append(prompt(0, 1), prompt(text, 2+text%80)...) })
+		require.Equal(t, m != "", stats.Value(metrics.FailedChecks, "tokens") > 0, m)
+	}
+}
+
+func TestHitsThatEndInsideAChunkRaiseNoDoubt(t *testing.T) {
+	tracker, random := newTracker(t, withPrimary(0)), rand.New(rand.NewPCG(1, 1))
+	for text := range 2000 {
+		tokens := 1 + random.IntN(1<<random.IntN(12))
+		keys, cached := prompt(text, (tokens+text/1000*(chunkTokens-1))/chunkTokens), random.IntN(min(tokens, 40))
+		request := tracker.NewRequest(t.Context())
+		request.Touch(keys)
+		request.Served(tiering.Reuse{Tokens: tokens, Device: cached, Computed: keys[cached/chunkTokens:]})
+		request.Finish()
+		if text%100 == 99 {
+			require.Empty(t, tracker.Stats().Doubts())
+		}
+	}
+}
+
 func TestATouchOnArrivalBeforeALongQueueRaisesADoubt(t *testing.T) {
 	h, turn := newHost(t, 0, 1500, 0), 0
 	h.mistakes = []mistake{"Touch on arrival"}

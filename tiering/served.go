@@ -14,8 +14,8 @@ type Reuse struct {
 	// Tiers is how many tokens were delivered, by the tier where they were found. The
 	// primary is Tiers[0], so Config.Tiers[0] is Tiers[1]. It may be short.
 	Tiers []int
-	// Computed is the prompt's chunks that had to be computed. It is optional, and
-	// gives each of them a cause.
+	// Computed is the prompt's chunks that had to be computed, in order. It is optional,
+	// and gives each of them a cause.
 	Computed []lookup.Key
 	// Class is optional, and names a tenant, an adapter or a route. The first 64
 	// get a label each, and later ones share "other".
