@@ -160,3 +160,42 @@ func TestWithCountersTheCurveIsOfPromptTokens(t *testing.T) {
 		assert.InDelta(t, (best-want.CPULoadedTokens)/want.PromptTokens, finding(got, "space").Gain, 0.015, name)
 	}
 }
+
+func TestACountThatOneReadingLacksIsNotCountedAgain(t *testing.T) {
+	o := observer(t, kvevents.Config{})
+	o.SetCounters(kvevents.Counters{PromptTokens: 100, DeviceTokens: 20, HostTokens: 10})
+	o.SetCounters(kvevents.Counters{PromptTokens: 110, HostTokens: 9})
+	o.SetCounters(kvevents.Counters{PromptTokens: 120, DeviceTokens: 25, HostTokens: 12})
+	assert.Equal(t, map[string]uint64{"prompt": 120, device: 25, primary: 12}, servedBy(o.Stats()))
+}
+
+func TestARunWithoutEventsDoesNotDiluteTheNextRunsCurve(t *testing.T) {
+	o := observer(t, kvevents.Config{})
+	o.SetCounters(kvevents.Counters{PromptTokens: 1e9})
+	o.SetCounters(kvevents.Counters{PromptTokens: 1e9 + 1e6})
+	o.SetCounters(kvevents.Counters{})
+	feed(t, o, cut(t, "vllm-fs-silent")...)
+	o.SetCounters(cutCounters)
+	assert.EqualValues(t, 5000, o.Stats().Requested())
+}
+
+func TestARanksEvenShareIsNotHeldAgainstItsEvents(t *testing.T) {
+	for shared, want := range map[bool][]string{true: nil, false: {"unseen_loads"}} {
+		o := observer(t, kvevents.Config{}, cut(t, "vllm-fs-silent")...)
+		o.SetCounters(kvevents.Counters{PromptTokens: 80_000, DeviceTokens: 14_400, HostTokens: 30_000, Shared: shared})
+		assert.Equal(t, want, doubts(o.Stats()))
+	}
+}
+
+func TestAHybridModelsPoolIsNotOneGroupsCapacity(t *testing.T) {
+	o := observer(t, kvevents.Config{}, cut(t, "hybrid")...)
+	want := o.Stats().Value(metrics.TierCapacityChunks, device)
+	o.SetCounters(kvevents.Counters{BlockTokens: eventtest.BlockTokens, DeviceBlocks: 9999})
+	assert.Equal(t, want, o.Stats().Value(metrics.TierCapacityChunks, device))
+}
+
+func TestWithoutEventsTheAdviceAsksForThem(t *testing.T) {
+	o := observer(t, kvevents.Config{})
+	o.SetCounters(cutCounters)
+	assert.Contains(t, o.Stats().Advice(), "KV events")
+}

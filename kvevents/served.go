@@ -36,32 +36,32 @@ func (c *Counters) counts() [7]*uint64 {
 // startJitter is how far a process's start time moves as its host's clock is adjusted.
 const startJitter = 5 * time.Second
 
-// since returns the tokens that were counted after an earlier reading.
-func (c Counters) since(earlier Counters) (added Counters, restarted bool) {
-	if !c.Started.IsZero() && !earlier.Started.IsZero() && c.Started.Sub(earlier.Started).Abs() > startJitter {
-		return c, true
+// advance takes in a reading, and returns the tokens that were counted since the last.
+func (s *served) advance(c Counters) (added Counters, restarted bool) {
+	earlier := s.latest
+	s.latest, added = c, c
+	newProcess := !c.Started.IsZero() && !earlier.Started.IsZero() && c.Started.Sub(earlier.Started).Abs() > startJitter
+	if newProcess || c.PromptTokens < earlier.PromptTokens {
+		return added, true
 	}
-	if c.PromptTokens < earlier.PromptTokens {
-		return c, true
-	}
-	added = c
+	// A count that one reading lacks keeps its value, or the next reading would count all of it again.
 	for i, before := range earlier.counts() {
-		count := added.counts()[i]
-		*count -= min(*count, *before)
+		count := s.latest.counts()[i]
+		*count = max(*count, *before)
+		*added.counts()[i] = *count - *before
 	}
 	return added, false
 }
 
 func (o *Observer) takeCounters(c Counters) {
 	s, a, m := &o.served, o.account, o.mirror
-	added, restarted := c.since(s.latest)
 	first := !s.known()
+	added, restarted := s.advance(c)
 	// Events can say where tokens came from only if they cover the same time.
-	covered := a.lacked > 0 && (s.known() || !m.JoinedLate())
+	covered := a.lacked > 0 && (!first || !m.JoinedLate())
 	if restarted && a.lacked == 0 {
 		a.overlap.beginAt(s.totals)
 	}
-	s.latest = c
 	o.setCapacities()
 
 	if covered {

@@ -40,6 +40,8 @@ func (s Snapshot) Advice() string {
 		return ""
 	case known && e.computed == 0 && rate == 1:
 		return "Nothing would help: every token came from cache."
+	case known && e.computed == 0 && s.has(EngineKind):
+		return "Why the rest was computed is unknown, as that needs the engine's KV events."
 	case known && e.computed == 0:
 		return "Why the rest was computed is unknown, as that needs the keys of computed chunks."
 	case e.computed == 0 && s.Requested() >= enoughToAdvise && !s.has(Incomplete):

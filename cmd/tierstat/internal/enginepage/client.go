@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -54,6 +55,8 @@ func (c *Client) Read(ctx context.Context) (Page, error) {
 		err = fmt.Errorf("it took longer than %v", Patience)
 	case errors.As(err, new(*http.MaxBytesError)):
 		err = fmt.Errorf("it is larger than %d MiB", maxPageBytes>>20)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		err = errors.New("it was cut off")
 	case errors.As(err, &network):
 		err = network.Err
 	case errors.As(err, &request):

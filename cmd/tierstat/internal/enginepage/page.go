@@ -31,6 +31,8 @@ type Page struct {
 var (
 	errNoEngine = errors.New("it has no token counts of vLLM or SGLang: give the engine's own address and not a router's, " +
 		"and start vLLM without --disable-log-stats, or SGLang with --enable-metrics")
+	// Taking the missing count for zero would look like a restart, after which the engine's whole past counts again.
+	errNoPromptTokens = errors.New("it counts cached tokens but no prompt tokens, so a part of it is missing")
 	errNoCachedTokens = errors.New("it does not count cached tokens, as vLLM does from 0.10 on")
 )
 
@@ -46,6 +48,8 @@ func Parse(r io.Reader) (page Page, err error) {
 		return Page{}, fmt.Errorf("it mixes %d models, so it is not one engine's", len(models))
 	case all.has(vllmPrompt, vllmBySource):
 		page.Ranks, err = vllmRanks(all)
+	case all.has(sglangCached) && !all.has(sglangPrompt):
+		err = errNoPromptTokens
 	case all.has(sglangPrompt, sglangGPUTokens, sglangPageTokens):
 		page.Decodes = slices.Equal(all.labelValues("engine_type"), []string{"decode"})
 		page.Ranks, err = sglangRanks(all, page.Decodes)

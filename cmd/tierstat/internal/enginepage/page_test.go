@@ -126,16 +126,17 @@ func TestWrongPagesAreNamed(t *testing.T) {
 		fmt.Fprintf(&manyRanks, "vllm:prompt_tokens_by_source_total{engine=\"%d\"} 1\n", rank)
 	}
 	for page, want := range map[string]string{
-		"":                               "no token counts of vLLM or SGLang",
-		"<html><body>It works":           "no token counts of vLLM or SGLang",
-		"vllm:prompt_tokens_total 5":     "does not count cached tokens",
-		"sglang:prompt_tokens_total NaN": "not a count",
-		"sglang:prompt_tokens_total -1":  "not a count",
-		`sglang:prompt_tokens_total{a="`: "not in Prometheus's format",
+		"":                           "no token counts of vLLM or SGLang",
+		"<html><body>It works":       "no token counts of vLLM or SGLang",
+		"vllm:prompt_tokens_total 5": "does not count cached tokens",
+		"sglang:page_size 64\nsglang:cached_tokens_total 5":     "no prompt tokens",
+		"sglang:prompt_tokens_total NaN":                        "not a count",
+		"sglang:prompt_tokens_total -1":                         "not a count",
+		`sglang:prompt_tokens_total{a="`:                        "not in Prometheus's format",
 		`vllm:prompt_tokens_by_source_total{engine="a"} 1`:      "is not a rank",
 		vllmPage + `vllm:prompt_tokens_total{model_name="n"} 1`: "mixes 2 models",
-		manyRanks.String():                  "more than 1024 ranks",
-		strings.Repeat("x", maxLineBytes+1): "a line of over 1 MiB",
+		manyRanks.String():                                      "more than 1024 ranks",
+		strings.Repeat("x", maxLineBytes+1):                     "a line of over 1 MiB",
 	} {
 		_, err := Parse(strings.NewReader(page))
 		assert.ErrorContains(t, err, want)
@@ -167,7 +168,7 @@ func TestAFailedReadingSaysWhy(t *testing.T) {
 		"only with --enable-metrics":       says("HTTP/1.1 404 Not Found\r\n\r\n"),
 		"it answered 401 Unauthorized":     says("HTTP/1.1 401 \x1b[2J\r\n\r\n"),
 		`a redirect to "http://b.invalid"`: says("HTTP/1.1 302 Found\r\nLocation: http://b.invalid\r\n\r\n"),
-		"unexpected EOF":                   says(ok + vllmPage),
+		"it was cut off":                   says(ok + vllmPage),
 		"it took longer than 5s": func(w io.Writer) {
 			says(ok + vllmPage)(w)
 			time.Sleep(2 * Patience)

@@ -246,7 +246,7 @@ func (p *player) advance(now time.Time) {
 
 func (p *player) end(f *recording.File, r *run) {
 	if f.Err != nil {
-		p.warn("%s: %v. What comes before that is counted.", f.Path, f.Err)
+		p.warn("%s: %v. It is counted as far as it can be read.", f.Path, f.Err)
 	}
 	if r.openFiles--; r.openFiles > 0 {
 		return
