@@ -232,3 +232,16 @@ func TestMembersMayComeAndGoWhileTheFleetIsRead(t *testing.T) {
 	all.Wait()
 	assert.Equal(t, 4.0, fleet.Stats().Value(metrics.TierChunks))
 }
+
+func TestARestartMayBringANewSeed(t *testing.T) {
+	fleet := newFleet(t)
+	observers := members(t, fleet, 2)
+	feed(t, observers[0], batch(stored("GPU", 1, 2), removed("GPU", 1, 2)))
+	feed(t, observers[1], batch(stored("GPU", 1, 2)))
+	require.Empty(t, doubts(fleet.Stats()))
+	observers[1].Restarted()
+	feed(t, observers[1], batch(stored("GPU", 7, 8)))
+	feed(t, observers[0], batch(stored("GPU", 1, 2)))
+	assert.Equal(t, []string{"hash_seed"}, doubts(fleet.Stats()))
+	assert.Contains(t, fleet.Stats().Advice(), "shared cache")
+}

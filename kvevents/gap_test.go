@@ -191,6 +191,8 @@ func TestMemoryStaysWithinASidecars(t *testing.T) {
 		}
 		assert.Less(t, liveBytes()-before, 50e6, medium)
 		assert.Equal(t, c.doubts, doubts(o.Stats()), medium)
+		feed(t, o, batch(removed(medium, c.blocks-1)))
+		assert.Equal(t, []string{"missed_events"}, doubts(o.Stats()), "a tier that does remove was only large")
 	}
 }
 
@@ -199,4 +201,31 @@ func liveBytes() float64 {
 	runtime.GC()
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc)
+}
+
+func TestSGLangsStorageThatAnnouncesNoRemovalIsNotBlamedOnAdapters(t *testing.T) {
+	page := func(medium string) []byte {
+		return eventtest.Encode(1.75e9, list{list{"BlockStored", list{int64(math.MinInt64)}, nil, list{1}, 1, nil, medium}})
+	}
+	for medium, want := range map[string]string{"DISK": "no_removals", "CPU_PINNED": "repeated_stores"} {
+		assert.Equal(t, []string{want}, doubts(observer(t, kvevents.Config{}, page("GPU"), page(medium), page(medium)).Stats()), medium)
+	}
+}
+
+func TestTotalsStillNameUnknownBlocksOnceTheDoubtHasCleared(t *testing.T) {
+	const note = "whether 25.0% of those blocks were loaded or computed"
+	o := observer(t, kvevents.Config{}, pass(span(1, 4), offloaded("CPU", span(1, 4)...)))
+	assert.NotContains(t, o.String(), "loaded or computed")
+	o.Missed()
+	feed(t, o, pass(span(1, 4)), batch(removed("CPU", span(1, 4)...)))
+	for _, prompt := range [][]uint64{span(11, 14), span(21, 24)} {
+		feed(t, o, pass(prompt, offloaded("CPU", prompt...)), batch(removed("CPU", prompt...)))
+	}
+	require.Empty(t, doubts(o.Stats()))
+	assert.Contains(t, o.String(), note)
+}
+
+func TestEvictionsAfterALateJoinGiveNoCapacityOnceTheTierIsCleared(t *testing.T) {
+	got := play(t, kvevents.Config{}, missed, stored("GPU", 1, 2), removed("GPU", 2), eventtest.Cleared, stored("GPU", 3)).Stats()
+	assert.Zero(t, got.Value(metrics.TierCapacityChunks, device))
 }

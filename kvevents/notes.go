@@ -34,6 +34,11 @@ func (o *Observer) notes() (notes []string) {
 	if a.lacked > 0 && a.blockTokens > 0 {
 		notes = append(notes, o.loadNotes()...)
 	}
+	// These stay in the totals after the doubt that they came with has cleared.
+	if unknown := a.lacked - min(a.lacked, a.computed+a.allLoaded()); unknown > a.lacked/100 {
+		say("Events do not show whether %s of those blocks were loaded or computed, so totals and gains that come from events may be low.",
+			view.Percent(float64(unknown)/float64(a.lacked)))
+	}
 	if m.Hybrid {
 		kind := "its first"
 		if m.FullAttention {

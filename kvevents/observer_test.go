@@ -308,6 +308,17 @@ func TestRules(t *testing.T) {
 			[]event{inGroup(stored("GPU", 2, 3), 0, "sliding_window"), inGroup(stored("GPU", 1, 2, 3), 1, "full_attention")},
 			figures{"computed new": 3, "holds device": 3},
 		},
+		"a hybrid model loads what the GPU holds, as another group may lack it": {
+			[]event{
+				inGroup(stored("GPU", 1, 2, 3), 0, "full_attention"), inGroup(stored("GPU", 3), 1, "sliding_window"),
+				offloaded("CPU", 1, 2, 3), removed("GPU", 3), stored("GPU", 1, 2, 3),
+			},
+			figures{"computed new": 3, "loaded 0:primary": 3, "holds device": 3, "holds 0:primary": 3},
+		},
+		"after a gap, a block that returns may be in a chunk that was never seen": {
+			inChunks(missed, stored("GPU", 11, 12), removed("GPU", 12, 11), stored("GPU", 11, 12)),
+			figures{"computed new": 10, "holds device": 2, "incomplete 0:primary": 1, "incomplete device": 1},
+		},
 		"a model with only a sliding window is followed": {
 			[]event{inGroup(stored("GPU", 1, 2), 0, "sliding_window")},
 			figures{"computed new": 2, "holds device": 2},
@@ -462,4 +473,10 @@ func TestAnyOrderOfEventsKeepsTheFiguresSane(t *testing.T) {
 			before = now
 		}
 	}
+}
+
+func TestAnAnswerThatAPromptContinuesEntersTheCurve(t *testing.T) {
+	got := play(t, kvevents.Config{}, stored("GPU", 1, 2), stored("GPU", 3).After(2), stored("GPU", 4, 5).After(3),
+		removed("GPU", span(1, 5)...), stored("GPU", span(1, 5)...)).Stats()
+	assert.Equal(t, 0.5, got.CapacityCurve()[0].HitRate)
 }

@@ -188,3 +188,9 @@ func TestAnOldHiCacheIsToldWhichVersionItNeeds(t *testing.T) {
 	assert.Equal(t, []string{"no_events"}, doubts(o.Stats()))
 	assert.Contains(t, o.Stats().Advice(), "0.5.11")
 }
+
+func TestTheCurveSaysWhereItMayBeLow(t *testing.T) {
+	batches := cut(t, "vllm-fs-silent") // Its GPU holds up to 498 blocks.
+	assert.Contains(t, observer(t, kvevents.Config{CurveBlocks: []int{1000, 8000}}, batches...).Stats().String(), "Under 1,494 chunks")
+	assert.NotContains(t, observer(t, kvevents.Config{CurveBlocks: []int{4000, 8000}}, cut(t, "offload")...).Stats().String(), "points low")
+}

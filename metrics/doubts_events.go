@@ -36,9 +36,9 @@ func eventChecks() []check {
 		}},
 		check{name: "hash_seed", undermines: []string{routing}, text: func(s Snapshot) string {
 			return s.byEngine(
-				"The engines give the same text different hashes, or have no hash in common, so what routing costs cannot be seen: "+
+				"The engines give the same text different hashes, or have no hash in common, so what routing costs and what a shared cache would save cannot be seen: "+
 					"give each the same PYTHONHASHSEED and --prefix-caching-hash-algo.",
-				"The engines have no hash in common, so what routing costs cannot be seen: give each the same model and --page-size.")
+				"The engines have no hash in common, so what routing costs and what a shared cache would save cannot be seen: give each the same model and --page-size.")
 		}},
 		check{name: "few_stores", undermines: []string{space}, spoilsCurve: true, text: func(s Snapshot) string {
 			return s.byEngine(

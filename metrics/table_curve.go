@@ -68,6 +68,11 @@ func (v shown) sharing() string {
 	return ""
 }
 
+// remarks are what a reader of the curve's figures has to know.
+func (v shown) remarks() string {
+	return strings.TrimSpace(v.sharing() + " " + v.s.eventsCurveNote(v.curveSizes()))
+}
+
 // curveRows lay the curve across a terminal, which has more width than height.
 func (v shown) curveRows() view.Table {
 	var chunks, bytes, rates, marks []string
@@ -77,7 +82,7 @@ func (v shown) curveRows() view.Table {
 			marks[len(marks)-1] = "today"
 		}
 	}
-	t := view.Table{Note: v.curveNote(v.sharing())}
+	t := view.Table{Note: v.curveNote(v.remarks())}
 	t.AddIfAny("", marks...)
 	t.AddIfAny("LRU chunks", chunks...)
 	t.AddIfAny("size", bytes...)
@@ -97,7 +102,7 @@ func (v shown) CurveTable() view.Table {
 		}
 		t.Rows = append(t.Rows, view.Row{Marked: size.today, Cells: []view.Cell{{Text: size.chunks}, {Text: size.bytes}, {Text: size.rate, Bar: size.HitRate}}})
 	}
-	t.Note = v.curveNote(strings.TrimSpace(v.sharing() + " " + bounds))
+	t.Note = v.curveNote(strings.TrimSpace(v.remarks() + " " + bounds))
 	return t
 }
 

@@ -71,7 +71,7 @@ const enoughStrangers = 16
 // State returns the state of a tier, and whether that leaves the source of loads in doubt.
 func (m *Mirror) State(t *Tier) (state State, affectsLoads bool) {
 	switch contradicted := m.distrusted&t.in != 0; {
-	case t.overflowed || contradicted && !t.evicts && !m.SGLang:
+	case t.overflowed || contradicted && m.mayHideRemovals(t):
 		state = NeverRemoves
 	case contradicted:
 		state = Contradicted
@@ -84,6 +84,9 @@ func (m *Mirror) State(t *Tier) (state State, affectsLoads bool) {
 	}
 	return state, state != Complete && !t.promotes
 }
+
+// mayHideRemovals reports whether a tier may be of a kind that announces none. SGLang's GPU and RAM never are.
+func (m *Mirror) mayHideRemovals(t *Tier) bool { return !t.evicts && (!m.SGLang || t.number > RAM) }
 
 // Usage returns what a tier holds, and what it can hold or zero.
 func (m *Mirror) Usage(t *Tier) (blocks, capacity int) {
@@ -104,9 +107,7 @@ const maxUnremoved = 1_600_000
 
 func (m *Mirror) limitBlocks() (err error) {
 	for i := RAM; i < m.used; i++ {
-		// SGLang's RAM always announces removals, and has millions of one-token pages.
-		t, limit := &m.tiers[i], max(maxUnremoved, m.tiers[i].Capacity)
-		if !t.evicts && t.held > limit && (i != RAM || !m.SGLang) {
+		if t := &m.tiers[i]; t.held > max(maxUnremoved, t.Capacity) && m.mayHideRemovals(t) {
 			m.forget(t)
 			t.overflowed, t.incomplete, t.turnover = true, true, 0
 			m.listener.Doubted(i)
