@@ -124,7 +124,11 @@ func resolverAt(server string) *net.Resolver {
 	if server != "" {
 		resolver.PreferGo = true
 		resolver.Dial = func(ctx context.Context, network, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, server)
+			conn, err := new(net.Dialer).DialContext(ctx, network, server)
+			if err == nil { // The resolver would wait out its time-out for a lookup that was called off.
+				context.AfterFunc(ctx, func() { conn.Close() })
+			}
+			return conn, err
 		}
 	}
 	return resolver
