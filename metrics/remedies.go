@@ -97,8 +97,11 @@ func (e evidence) failingTier() lead {
 // refusesAfterFailures reports whether backpressure drops a tier's stores because they
 // fail. A tier that is merely slow would have jobs in flight.
 func (e evidence) refusesAfterFailures(tier string) bool {
-	return e.Value(CascadeFailures, tier) > 0 && e.Value(ChunksDropped, tier) > 0 && e.pinned(tier) < manyPins &&
-		e.Value(CascadeFailures, tier) >= e.Value(StoresDropped, tier)/10_000
+	// It takes three failures to begin, and a trial then fails each second among at most so many drops.
+	const dropsPerTrial = 10_000
+	failures, drops := e.Value(CascadeFailures, tier), e.Value(StoresDropped, tier)
+	stillFailing := failures >= 3 || failures > 0 && e.Value(StoredChunks, tier) == 0
+	return stillFailing && drops > 0 && drops <= dropsPerTrial*failures && e.pinned(tier) < manyPins
 }
 
 func (e evidence) lostMost(reason string) string {

@@ -144,6 +144,22 @@ func TestOneFailedLoadDoesNotClaimEveryUnusedChunk(t *testing.T) {
 	require.Contains(t, tracker.Stats().Advice(), "sat unused")
 }
 
+func TestOneFailedStoreDoesNotMakeASheddingTierAFailingOne(t *testing.T) {
+	tracker := newTracker(t, withPrimary(1000), withDetector(&fakeDetector{}))
+	tracker.ChunksStored(1, prompt(1, 10))
+	tracker.StartCascade(1, 1).Finish(jobs.Result{Err: errDisk})
+	for range 50 {
+		serve(tracker, tiering.Reuse{Tokens: 160, Computed: prompt(0, 10)})
+		require.False(t, tracker.AdmitStore(1, 10))
+		tracker.ChunksLost(1, prompt(0, 10), tiering.Refused)
+	}
+	require.Equal(t, "slow-tier", tracker.Stats().Findings()[0].Remedy)
+	for range 2 {
+		tracker.StartCascade(1, 1).Finish(jobs.Result{Err: errDisk})
+	}
+	require.Equal(t, "failing-tier", tracker.Stats().Findings()[0].Remedy)
+}
+
 func TestACacheThatIsALittleSmallerThanItsCapacityStillLacksSpace(t *testing.T) {
 	h := newHost(t, 2000, 0, 0)
 	h.tiers[0].size, h.mistakes = 1700, []mistake{"no usage"} // Running requests take the rest.
