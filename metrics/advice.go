@@ -44,7 +44,7 @@ func (s Snapshot) Advice() string {
 		return "Why the rest was computed is unknown, as that needs the engine's KV events."
 	case known && e.computed == 0:
 		return "Why the rest was computed is unknown, as that needs the keys of computed chunks."
-	case e.computed == 0 && s.Requested() >= enoughToAdvise && !s.has(Incomplete):
+	case e.computed == 0 && s.Requested() >= enoughToAdvise && !s.watched():
 		return "What was served, and why the rest was not, is unknown, as that needs a call of Served for each request."
 	case e.computed < enoughToAdvise:
 		return "It is too early to tell what would help: few chunks have been computed."

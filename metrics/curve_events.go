@@ -17,7 +17,7 @@ func (s Snapshot) eventsCurveNote(sizes []curveSize) string {
 	if s.shownCurve() == ownCurve {
 		limit /= max(1, s.Value(FleetEngines))
 	}
-	if !s.has(Incomplete) || !slices.ContainsFunc(sizes, func(size curveSize) bool { return float64(size.Chunks) < limit && view.Known(size.HitRate) }) {
+	if !s.watched() || !slices.ContainsFunc(sizes, func(size curveSize) bool { return float64(size.Chunks) < limit && view.Known(size.HitRate) }) {
 		return ""
 	}
 	return fmt.Sprintf("Under %s, which is %d times what fits on the GPU, the curve can be several points low: "+

@@ -42,7 +42,7 @@ func (s Snapshot) contentsDoubt() string {
 		return max(float64(t.Stored), float64(t.Evicted+t.Expired)) - min(float64(t.Stored), float64(t.Evicted+t.Expired+uint64(t.Usage.CapacityChunks))) - float64(t.Usage.CapacityChunks)
 	}
 	seen := "A tier's stores and losses do not add up to what it can hold"
-	if label := (evidence{Snapshot: s}).tierWithMost(imbalance); label != "" {
+	if label := s.tierWithMost(imbalance); label != "" {
 		t := s.tier(label)
 		seen = fmt.Sprintf("The stores and losses of %s do not add up, with %s stored and %s evicted or expired", tierName(label), view.Count(t.Stored), view.Count(t.Evicted+t.Expired))
 	}
@@ -58,7 +58,7 @@ func (s Snapshot) curveDoubt() string {
 			seen += fmt.Sprintf(", as it gives %s at today's size where %s hit", view.Percent(ideal), view.Percent(served))
 		}
 	}
-	if s.has(Incomplete) { // Only a cache that is watched through its events has this series.
+	if s.watched() {
 		return seen + ": the engine's eviction or write policy is not plain LRU, or a tier holds chunks that its events do not show."
 	}
 	return seen + ": either it is not LRU, or Touch is misplaced; call Touch once, with all of the prompt's hashes, when the request leaves the queue and is looked up."

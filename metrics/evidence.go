@@ -9,12 +9,15 @@ type evidence struct {
 	cacheable float64
 }
 
+// watched reports whether the figures come from an engine's events, which alone give this series.
+func (s Snapshot) watched() bool { return s.has(Incomplete) }
+
 func (s Snapshot) evidence() evidence {
 	e := evidence{Snapshot: s.withDenominators(), chunks: s.Value(RequestedChunks), computed: s.Value(ComputedChunks), cacheable: 1}
 	prompt, cached, chunkTokens := s.Value(PromptTokens), s.Value(CachedTokens), s.Value(ChunkTokens)
 	switch {
 	case prompt == 0: // Events alone give no prompts, so shares are of the requested chunks.
-	case s.has(Incomplete): // A watched engine's tokens may reach further back than its events.
+	case s.watched(): // A watched engine's tokens may reach further back than its events.
 	case chunkTokens > 0:
 		e.chunks = e.computed + cached/chunkTokens
 		e.cacheable = min(1, e.chunks*chunkTokens/prompt)
@@ -28,7 +31,7 @@ func (s Snapshot) evidence() evidence {
 // inTokens turns a share of the chunks into one of the prompt tokens.
 func (e evidence) inTokens(share float64) float64 {
 	rate, _ := e.HitRate()
-	if e.has(Incomplete) { // A watched engine's rate may cover more time than its events.
+	if e.watched() { // A watched engine's rate may cover more time than its events.
 		rate = 0
 	}
 	return min(share*e.cacheable, 1-rate)
@@ -58,11 +61,11 @@ func (e evidence) ideal(of curveSeries) (hit, missed float64, known bool) {
 }
 
 // tierWithMost returns the label of the tier with the highest score, or nothing if none is above zero.
-func (e evidence) tierWithMost(score func(label string) float64) (most string) {
+func (s Snapshot) tierWithMost(score func(label string) float64) (most string) {
 	best := 0.0
-	for _, label := range e.tierLabels() {
-		if s := score(label); s > best {
-			most, best = label, s
+	for _, label := range s.tierLabels() {
+		if own := score(label); own > best {
+			most, best = label, own
 		}
 	}
 	return most

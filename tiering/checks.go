@@ -20,7 +20,7 @@ type servedTotals struct {
 	// paired is those that had a Touch and computed chunks, and strangers those of them
 	// whose computed chunks do not end as the touched ones do.
 	paired, strangers uint64
-	// These are the hits of the touched ones among them, which give the size of a chunk.
+	// These are the hits of the calls that fit, which give the size of a chunk.
 	hitTokens, hitChunks uint64
 	// tightest has the most tokens that a chunk can have, by the computed parts so far.
 	tightest text

@@ -120,15 +120,11 @@ func (c *Curve) dropFineStacks() {
 func (c *Curve) catchUp() {
 	all := c.queue.swap(c.spare)
 	c.requested += all.requested
-	work, unclearedDone := all, c.uncleared.stack == nil
+	c.uncleared.apply(all)
+	work := all
 	for i := range c.stacks {
-		s := &c.stacks[i]
-		if !unclearedDone && (c.uncleared.shift <= s.shift || i == len(c.stacks)-1) {
-			unclearedDone = true
-			c.uncleared.apply(work)
-		}
-		work = work.narrowed(s.shift)
-		s.apply(work)
+		work = work.narrowed(c.stacks[i].shift)
+		c.stacks[i].apply(work)
 	}
 	c.dropFineStacks()
 	c.spare = all.emptied()

@@ -43,6 +43,9 @@ func (c *Curve) keep(size int64) {
 
 // apply leaves work as it is.
 func (u *uncleared) apply(work batch) {
+	if u.stack == nil {
+		return
+	}
 	u.work = batch{calls: append(u.work.calls, work.calls...), anchors: append(u.work.anchors, work.anchors...)}
 	u.stack.apply(u.work.narrowed(u.shift))
 	u.work = u.work.emptied()

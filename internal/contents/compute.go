@@ -104,7 +104,7 @@ func (t *Table) guess(picks *sample.Picks, from, to int, guessed guess, looked M
 		if cause == NeverStored && place == picks.Len()-1 {
 			cause = Raced // A prompt's last chunk may be too short to store, which no policy would change.
 		}
-		t.tally.sampled[guessed][cause] += t.gap()
+		t.tally.sampled[guessed][cause] += t.rows.gap()
 		if t.tally.Samples++; early {
 			t.tally.Early++
 		} else if cause == Unknown {

@@ -41,6 +41,9 @@ type row[R any] struct {
 
 func (r *rows[R]) has(hash uint64) bool { return hash <= sample.Limit(r.shift.Load()) }
 
+// gap returns the keys that a sampled one stands for.
+func (r *rows[R]) gap() float64 { return float64(int64(1) << r.shift.Load()) }
+
 func (r *rows[R]) len() int { return len(r.index.Hashes) }
 
 func (r *rows[R]) timesOf(i int) []time.Duration { return r.times[i*r.width:][:r.width] }

@@ -50,10 +50,11 @@ func (t *Table) tellShared(joins bool) {
 		return
 	}
 	reach := min(t.rows.reach, 1<<40) // The sum over any fleet then fits.
-	s.mu.Lock()
-	if s.rows.reach -= reach; joins {
-		s.rows.reach += 2 * reach
+	if !joins {
+		reach = -reach
 	}
+	s.mu.Lock()
+	s.rows.reach += reach
 	s.mu.Unlock()
 	for i, hash := range t.rows.index.Hashes {
 		if t.rows.all[i].of.held() {
@@ -69,10 +70,8 @@ func (t *Table) SharedGap() float64 {
 	if t.shared == nil {
 		return 0
 	}
-	return t.shared.gap()
+	return t.shared.rows.gap()
 }
-
-func (s *Shared) gap() float64 { return float64(int64(1) << s.shift.Load()) }
 
 // The methods below do nothing outside a fleet, where s is nil.
 
@@ -121,5 +120,5 @@ func (s *Shared) cause(hash uint64, own State, holds bool) (cause State, gap flo
 	case own.Cause() == Unknown.Cause() && key.loss != Unknown:
 		own = key.loss
 	}
-	return own, s.gap()
+	return own, s.rows.gap()
 }

@@ -193,12 +193,10 @@ func (t *Table) Read(computed *Tally, tiers []TierTally) (gap float64) {
 		empty := tiers[i].Ages
 		tiers[i], t.tiers[i].Ages = t.tiers[i], empty
 	}
-	return t.gap()
+	return t.rows.gap()
 }
 
 // The methods below need the lock.
-
-func (t *Table) gap() float64 { return float64(int64(1) << t.Shift()) }
 
 // follow returns the row of a key, or -1 if it is outside the sample.
 func (t *Table) follow(hash uint64) int {
@@ -252,8 +250,10 @@ func (t *Table) change(i, tier int, state State, at time.Duration) {
 	*stored = next
 	key.change(tier, state, wasHeld, &t.now)
 	if key.held() != heldAnywhere {
-		if t.held--; key.held() {
-			t.held += 2
+		if key.held() {
+			t.held++
+		} else {
+			t.held--
 		}
 		t.shared.change(t.rows.index.Hashes[i], key.held(), key.loss)
 	}

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tierstat/tierstat/internal/contents"
 )
@@ -53,13 +52,13 @@ func (l *Ledger) check(s *Sheet, served Served, today extent) {
 	s.Doubt("order", c.order)
 	s.Doubt("keys", c.keys || served.OtherKeys)
 
-	c.strays = slices.Grow(c.strays, len(l.tiers)-len(c.strays))[:len(l.tiers)]
 	var unbalanced, overfull bool
 	for place := range l.tiers {
 		t, sampled := &l.tiers[place], &w.tiers[place]
 		bad := sampled.DroppedAgain
 		// An upper tier may have been full at the start. A lower one may also be shared with other engines.
-		if size, _ := t.size(l.config.ChunkBytes); TierAt(place) <= Primary {
+		if TierAt(place) <= Primary {
+			size, _ := t.size(l.config.ChunkBytes)
 			bad += sampled.DroppedUnseen - min(sampled.DroppedUnseen, uint64(size)+uint64(size/4))
 		}
 		// A host may report what a tier loses and not what it stores.

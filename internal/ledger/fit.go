@@ -3,6 +3,7 @@ package ledger
 import (
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/tierstat/tierstat/internal/capacity"
 	"github.com/tierstat/tierstat/internal/contents"
@@ -70,10 +71,7 @@ func (c *curveCheck) fails(l *Ledger, served Served, today extent) bool {
 		smallest = min(smallest, float64(start.today.largest))
 	}
 	depths := l.curve.Depths()
-	below := slices.IndexFunc(depths, func(depth int64) bool { return float64(depth) > smallest*(1-sizeSlack) }) - 1
-	if below == -2 {
-		below = len(depths) - 1
-	}
+	below := sort.Search(len(depths), func(i int) bool { return float64(depths[i]) > smallest*(1-sizeSlack) }) - 1
 	above := slices.IndexFunc(depths, func(depth int64) bool { return float64(depth) >= largest*(1+sizeSlack) })
 	// If all keys so far fit in the cache, it has no reason to miss one twice. Slots' numbers are such keys.
 	if next := slices.IndexFunc(depths, func(depth int64) bool { return float64(depth) > smallest*(1+sizeSlack) }); next >= 0 && now.clears == start.clears {

@@ -40,6 +40,7 @@ type writer struct {
 
 func (w *writer) init(l *Ledger) {
 	w.causes, w.tiers = contents.NewCauses(), make([]contents.TierTally, len(l.tiers))
+	w.checks.strays = make([]Ratio, len(l.tiers))
 	w.curve.init(l.curve, l.config.CurveSizes, ownCurve)
 }
 
