@@ -54,8 +54,13 @@ func (s *session) replayUpTo(ctx context.Context, replay address, e *engine, st 
 func (s *session) askForReplay(ctx context.Context, replay address, e *engine, st stream, end uint64, mayRestart bool) error {
 	// The last batch that was fed is asked for again, to see that this is still the same run.
 	first := e.next
-	if mayRestart && !e.lastTime.IsZero() {
+	if !e.lastTime.IsZero() {
 		first--
+	}
+	sawOtherRun := func() {
+		if mayRestart {
+			e.restart()
+		}
 	}
 	var batch kvevents.Batch
 	started := false
@@ -64,7 +69,7 @@ func (s *session) askForReplay(ctx context.Context, replay address, e *engine, s
 		case err != nil:
 			return err
 		case a.seq == endOfReplay && !started && first < e.next:
-			e.restart() // A buffer drops only its oldest batches, so this run has not come so far.
+			sawOtherRun() // A buffer drops only its oldest batches, so this run has not come so far.
 			return nil
 		case a.seq == endOfReplay || a.seq < first || started && a.seq != e.next:
 			return nil
@@ -76,7 +81,7 @@ func (s *session) askForReplay(ctx context.Context, replay address, e *engine, s
 		case batch.Rank() != st.rank || a.hasTopic && string(a.topic) != st.topic:
 			return errOtherEngine
 		case a.seq < e.next && !batch.Time().Equal(e.lastTime):
-			e.restart()
+			sawOtherRun()
 			return nil
 		default:
 			e.allowFirst(a.seq, &batch)

@@ -180,6 +180,20 @@ func TestWhereAURLsPageAndEventsAre(t *testing.T) {
 	}
 }
 
+func TestARestartBetweenTwoAnswersOfAReplaySocketIsSeen(t *testing.T) {
+	t.Parallel()
+	var asked atomic.Int64
+	replay := serveReplay(t, func(first uint64) [][]byte {
+		all := steps(100, 0, 4)
+		if asked.Add(1) <= 2 { // The first answer only says whose socket it is.
+			all = steps(0, 0, 2)
+		}
+		return append(all[min(int(first), len(all)):], endMark)
+	})
+	c := start(t, servePage(t, vllmPage(0, 64, 0, 0)).URL, "-events", "ipc://"+filepath.Join(t.TempDir(), "none"), "-replay", replay)
+	c.expect(sums{received: 6, inCPU: 4, restarts: 1, missed: 0})
+}
+
 func TestAnEngineThatFeedsARouterIsFollowedThroughItsReplaySocket(t *testing.T) {
 	t.Parallel()
 	var buffer atomic.Pointer[[][]byte]
